@@ -1,0 +1,41 @@
+"""What the library returns: a number with its error, or two numbers around the truth."""
+
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Kind = Literal["exact", "asymptotic", "sampled", "lower_bound"]
+Value = TypeVar("Value", float, Floats)
+
+
+@dataclass(frozen=True)
+class Estimate(Generic[Value]):
+    """A value, how far off it may be, and the method that gave it.
+
+    `kind` says what `error` means:
+
+    - `exact`: rounding and truncation;
+    - `asymptotic`: an estimate of the next term;
+    - `sampled`: one standard error;
+    - `lower_bound`: the truth is above `value`, by at most `error`.
+
+    An array of values has an array of errors.
+    """
+
+    value: Value
+    error: Value
+    method: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """`lower` ≤ truth ≤ `upper`: by a theorem if `proven`, else on numerical evidence alone."""
+
+    lower: float
+    upper: float
+    proven: bool = True
