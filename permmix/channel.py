@@ -1,0 +1,48 @@
+"""The finite table that every family reduces to: what each atom puts on each quadrature node."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from permmix.results import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Some nodes, and the atoms that matter there.
+
+    Atom `atoms[a]` puts mass exp(base[q] + ratios[q, a]) on node q. The two are kept apart because
+    their sum would round away the difference between near-duplicate atoms.
+    """
+
+    atoms: Ints
+    base: Floats
+    ratios: Floats
+
+
+@dataclass(frozen=True)
+class Channel:
+    """Patches of disjoint nodes, fine enough for the mixture with these `counts`."""
+
+    patches: tuple[Patch, ...]
+    counts: Ints
+
+    @cached_property
+    def nodes(self) -> int:
+        return sum(len(patch.base) for patch in self.patches)
+
+    def log_masses(self) -> Floats:
+        """The whole table, nodes by atoms."""
+        table = np.full((self.nodes, len(self.counts)), -np.inf)
+        start = 0
+        for patch in self.patches:
+            table[start : start + len(patch.base), patch.atoms] = patch.base[:, None] + patch.ratios
+            start += len(patch.base)
+        return table
+
+
+def log_normaliser(log_weights: Floats) -> Floats:
+    """Each row's log-sum-exp, as a column. SciPy's has an overhead that small tables feel."""
+    top = log_weights.max(axis=1, keepdims=True)
+    return top + np.log(np.exp(log_weights - top).sum(axis=1, keepdims=True))

@@ -1,0 +1,88 @@
+"""What a family of laws provides."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from permmix.channel import Channel
+from permmix.checks import finite_array
+from permmix.families.panels import panel_channel
+from permmix.results import Floats, Ints
+
+
+class Family(ABC):
+    """Laws indexed by an atom θ. Instances are immutable and hashable."""
+
+    @abstractmethod
+    def check_atoms(self, atoms: ArrayLike) -> Floats:
+        """The atoms as an array, or a ValueError that says which is outside the family."""
+
+    @abstractmethod
+    def check_observations(self, x: ArrayLike) -> Floats:
+        """The observations as an array, or a ValueError that says which no member could give."""
+
+    @abstractmethod
+    def log_ratios(self, atoms: Floats, x: Floats) -> Floats:
+        """Log-likelihoods, observations by sorted distinct atoms, less any constant for each row."""
+
+    @abstractmethod
+    def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
+        """One observation for each parameter."""
+
+    @abstractmethod
+    def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
+        """The Rényi divergence of order ½ between two members."""
+
+    @abstractmethod
+    def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
+        """The table for sorted distinct atoms: to 12 digits, or about 6 if `rough`."""
+
+
+class ScalarFamily(Family):
+    """One real parameter and a monotone likelihood ratio."""
+
+    discrete: ClassVar[bool]
+
+    @abstractmethod
+    def to_natural(self, theta: ArrayLike) -> Floats:
+        """The scale on which the noise has standard deviation about 1."""
+
+    @abstractmethod
+    def from_natural(self, position: ArrayLike) -> Floats:
+        """The inverse of `to_natural`; positions outside the family go to its edge."""
+
+    @abstractmethod
+    def log_likelihoods(self, atoms: Floats, x: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
+        """At each x + offset, the log-density of a near atom and every atom's log-ratio to it.
+
+        The point comes in two parts so that a small offset from a large x is not rounded.
+        """
+
+    def check_atoms(self, atoms: ArrayLike) -> Floats:
+        return _scalars(atoms, "atoms")
+
+    def check_observations(self, x: ArrayLike) -> Floats:
+        return _scalars(x, "observations")
+
+    def log_ratios(self, atoms: Floats, x: Floats) -> Floats:
+        return self.log_likelihoods(atoms, x, 0.0)[1]
+
+    def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
+        return (self.to_natural(first) - self.to_natural(second)) ** 2 / 4
+
+    def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
+        return panel_channel(self, atoms, counts, order=6 if rough else 12)
+
+
+def nearest(atoms: Floats, x: Floats) -> Floats:
+    """For each x, the nearest of the sorted atoms."""
+    return atoms[np.searchsorted(atoms[:-1] / 2 + atoms[1:] / 2, x)]
+
+
+def _scalars(values: ArrayLike, name: str) -> Floats:
+    array = finite_array(values, name)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be a flat list of numbers, not of shape {array.shape}")
+    return array

@@ -1,0 +1,68 @@
+"""The Poisson family."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from permmix.checks import require
+from permmix.families.base import ScalarFamily, nearest
+from permmix.results import Floats
+from permmix.stirling import log_poisson_peak
+
+_LIMIT = 1e14
+
+
+@dataclass(frozen=True)
+class Poisson(ScalarFamily):
+    """Poi(θ). Atoms are rates, and 0 is allowed."""
+
+    discrete = True
+
+    def check_atoms(self, atoms: ArrayLike) -> Floats:
+        rates = super().check_atoms(atoms)
+        require(rates >= 0, rates, "Poisson rates must not be negative")
+        require(rates <= _LIMIT, rates, f"Poisson rates must be at most {_LIMIT:g}")
+        return rates
+
+    def check_observations(self, x: ArrayLike) -> Floats:
+        x = super().check_observations(x)
+        require(x >= 0, x, "Poisson observations must not be negative")
+        require(x == np.round(x), x, "Poisson observations must be whole numbers")
+        require(x <= 2 * _LIMIT, x, f"Poisson observations must be at most {2 * _LIMIT:g}")
+        return x
+
+    def to_natural(self, theta: ArrayLike) -> Floats:
+        return 2 * np.sqrt(np.asarray(theta, dtype=float))
+
+    def from_natural(self, position: ArrayLike) -> Floats:
+        return np.maximum(np.asarray(position, dtype=float), 0) ** 2 / 4
+
+    def log_likelihoods(self, atoms: Floats, x: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
+        count = x + offset
+        zero = count == 0
+        rates = atoms[atoms > 0]
+        ratios = np.empty((len(x), len(atoms)))
+        ratios[:, 0] = -np.inf
+        base = np.full(len(x), -np.inf)
+        if len(rates):
+            near = nearest(rates, count)
+            excess = (x - near) + offset
+            slope, deviance = _log_ratio(rates, near[:, None], rates - near[:, None])
+            ratios[:, -len(rates) :] = excess[:, None] * slope - deviance
+            positive = np.where(zero, 1.0, count)
+            base = log_poisson_peak(positive) - _log_ratio(near, positive, -excess)[1]
+        ratios[zero], base[zero] = atoms[0] - atoms, -atoms[0]
+        return base, ratios
+
+    def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
+        return np.asarray(rng.poisson(thetas), dtype=float)
+
+
+def _log_ratio(top: Floats, bottom: Floats, difference: Floats) -> tuple[Floats, Floats]:
+    """log(top/bottom) and difference − bottom · log(top/bottom), both to relative accuracy."""
+    v = difference / (top + bottom)
+    close = np.abs(v) < 0.1
+    tail = 2 * v**3 * np.polyval(1 / np.arange(17.0, 2, -2), v * v)  # 2 artanh v − 2v
+    slope = np.where(close, 2 * v + tail, np.log(top) - np.log(bottom))
+    return slope, np.where(close, difference * v - bottom * tail, difference - bottom * slope)

@@ -1,0 +1,92 @@
+"""Eigenvalues of the overlap matrix, accurate both near 0 and near 1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack, svdvals
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from permmix.laplacian import eliminate, strongest_tree
+from permmix.mixture import Mixture
+from permmix.overlap import centred_factor, log_flows
+from permmix.results import Floats, Ints
+
+# Singular values carry an absolute error near 1e-16 of the largest. Below this they are noise.
+_RESOLUTION = 1e-13
+_WINDOW, _MARGIN = 200.0, 100.0  # in nats
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """One eigenvalue per atom, descending from λ₁ = 1, and log(1 − λ) for λ₂, λ₃, ….
+
+    The n×n matrix's other eigenvalues are 0. One below 1e-26 λ₂ cannot be resolved and is given as 0.
+    """
+
+    eigenvalues: Floats
+    log_gaps: Floats
+
+    @property
+    def limiting_log1p_chi2(self) -> float:
+        """Theorem 1.5's spectral product, which log(1 + χ²) nears as every count grows.
+
+        Not a bound at any one n: the exact value can lie on either side.
+        """
+        rest = self.eigenvalues[1:]
+        # (1 − λ)(1 + λ) where λ may have rounded to 1; for small λ those two logs would cancel.
+        terms = np.where(rest > 0.5, self.log_gaps + np.log1p(rest), np.log1p(-(np.minimum(rest, 0.5) ** 2)))
+        return float(-0.5 * terms.sum()) + 0.0
+
+
+def spectrum(mixture: Mixture) -> Spectrum:
+    """The spectrum of the mixture's overlap matrix."""
+    channel = mixture.channel()
+    singular = svdvals(centred_factor(channel))[: len(channel.counts) - 1]
+    singular = singular[singular > _RESOLUTION * singular.max(initial=0)]
+    rest = np.pad(singular**2, (0, len(mixture.atoms) - 1 - len(singular)))
+    large = int((rest > 0.99).sum())
+    log_gaps = np.log1p(-np.minimum(rest, 0.99)) + 0.0
+    if large:
+        log_gaps[:large] = _log_gaps(log_flows(channel), channel.counts)[:large]
+        rest[:large] = -np.expm1(log_gaps[:large])
+    return Spectrum(np.append(1.0, rest), log_gaps)
+
+
+def _log_gaps(flows: Floats, counts: Ints) -> Floats:
+    """Every log(1 − λ), ascending, from log-flows that may lie far outside float64's range.
+
+    The j-th gap is within a factor nk² of the j-th link of the strongest spanning tree. So gaps are
+    found a window of scales at a time, with far stronger links contracted and far weaker ones cut.
+    """
+    k = len(counts)
+    order, parent = strongest_tree(flows)
+    links = np.sort(flows[order[1:], parent[order[1:]]])[::-1]
+    first, second = np.nonzero(np.triu(flows >= max(links[-1] - _MARGIN, -np.finfo(float).max), 1))
+    edges = flows[first, second]
+    gaps: list[float] = []
+    while len(gaps) < k - 1 and (top := links[len(gaps)]) > -np.inf:
+        strong = edges - top > _MARGIN
+        cells, cell = connected_components(
+            coo_array((strong[strong], (first[strong], second[strong])), (k, k))
+        )
+        live = (edges - top > -_WINDOW - _MARGIN) & (cell[first] != cell[second])
+        used, ends = np.unique([cell[first[live]], cell[second[live]]], return_inverse=True)
+        weights = coo_array((np.exp(edges[live] - top), ends.reshape(2, -1)), (len(used),) * 2).toarray()
+        found = top + _graded_log_eigenvalues(weights + weights.T, np.bincount(cell, counts)[used])
+        contracted = k - cells
+        gaps.extend(found[len(gaps) - contracted : int((links - top >= -_WINDOW).sum()) - contracted])
+    return np.pad(np.sort(gaps), (k - 1 - len(gaps), 0), constant_values=-np.inf)
+
+
+def _graded_log_eigenvalues(weights: Floats, masses: Floats) -> Floats:
+    """Logs of the Laplacian's non-zero eigenvalues relative to `masses`, descending."""
+    upper, pivots, order = eliminate(weights, masses)
+    factor = (np.sqrt(pivots)[:, None] * upper / np.sqrt(masses[order]))[pivots > 0].T
+    singular = svdvals(factor)
+    if singular[-1] < 1e-5 * singular[0]:  # Jacobi's method is slower, but ignores the columns' scales
+        scaled, _, _, work, _, info = lapack.dgejsv(factor, joba=0, jobu=3, jobv=3, jobr=0, jobp=0)
+        if info:
+            raise ArithmeticError(f"the Jacobi SVD did not converge (LAPACK code {info})")
+        singular = np.sort(scaled * work[0] / work[1])[::-1]
+    return 2 * np.log(singular)
