@@ -1,0 +1,90 @@
+"""From the command line to settings, by way of Hydra."""
+
+import os
+import re
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+from yaml import YAMLError
+
+from permmix.designs import DESIGNS
+from sweeps.config import Settings, parse_settings
+from sweeps.errors import SweepError
+from sweeps.lookup import unknown
+
+
+def requested_sweeps() -> list[Settings]:
+    """The sweeps that `sys.argv` asks for: one, or several under --multirun, all checked before any runs."""
+    for name, design in DESIGNS.items():
+        ConfigStore.instance().store(group="design", name=name, node={"name": name, **asdict(design())})
+    sweeps: list[Settings] = []
+
+    @hydra.main(config_path="pkg://sweeps.conf", config_name="sweep", version_base="1.3")
+    def collect(config: DictConfig) -> None:
+        _refuse_hidden_files()
+        raw = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        sweeps.append(parse_settings(cast(dict[str, Any], raw)))
+
+    sys.argv[1:] = map(_as_text, sys.argv[1:])
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra is to raise, so that its errors can be shortened.
+    with tempfile.TemporaryDirectory() as scratch:
+        OmegaConf.register_new_resolver("scratch", lambda: scratch, replace=True)
+        try:
+            collect()
+        except (HydraException, OmegaConfBaseException, YAMLError) as error:
+            raise SweepError(_shorten(error)) from error
+    uses = Counter((sweep.output, sweep.given_name) for sweep in sweeps if sweep.given_name)
+    return [
+        replace(sweep, given_name=f"{sweep.name}-{sweep.suffix}")
+        if uses[sweep.output, sweep.given_name] > 1
+        else sweep
+        for sweep in sweeps
+    ]
+
+
+def _as_text(argument: str) -> str:
+    """Quote a name or a path. Hydra would read 2027_01_02 as a number, and refuse résultats."""
+    key, _, text = argument.partition("=")
+    several = "," in text and not {"-m", "--multirun"}.isdisjoint(sys.argv)
+    if key not in ("name", "output") or several or text.startswith(("'", '"')) or text == "null":
+        return argument
+    return f"{key}={QuotedString(text, Quote.single).with_quotes()}"
+
+
+def _refuse_hidden_files() -> None:
+    """Hydra silently prefers a built-in file to one of the same name in --config-dir."""
+    runtime = HydraConfig.get().runtime
+    used = [f"{group}/{choice}.yaml" for group, choice in runtime.choices.items()]
+    folders = [Path(source.path) for source in runtime.config_sources if source.provider == "command-line"]
+    for file in [f"{HydraConfig.get().job.config_name}.yaml", *used]:
+        for folder in folders:
+            if (folder / file).exists() and (Path(__file__).parent / "conf" / file).exists():
+                raise SweepError(
+                    f"{folder / file} has the name of a built-in file, which hides it. Rename it."
+                )
+
+
+def _shorten(error: Exception) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, choice = error.missing_cfg_file.partition("/")
+        return f"{group}: {unknown(choice, error.options)}"
+    if isinstance(error, OverrideParseException):
+        return f"Cannot read {error.override!r}: {lines[0]}. Write KEY=VALUE, and a list as 'KEY=[A,B]'."
+    if ambiguous := re.match(r"Ambiguous value for argument '(.*?)=(.*)'", lines[0]):
+        key, values = ambiguous.groups()
+        return f"{key}: write a list as '{key}=[{values}]', or add --multirun for one sweep per value."
+    if isinstance(error.__cause__, ConfigAttributeError | ConfigKeyError):
+        return f"{lines[0]} There is no such setting; add --help to the command to list them."
+    return " ".join(lines[:2])

@@ -1,0 +1,3 @@
+# Ray, embedded and on loopback only.
+name: local
+workers: null # one per core

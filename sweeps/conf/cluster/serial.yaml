@@ -1,0 +1,2 @@
+# Every point in this process, where a debugger can reach it.
+name: serial

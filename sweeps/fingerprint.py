@@ -1,0 +1,103 @@
+"""A digest of the code behind a measure, so that edited code never gets old numbers."""
+
+import ast
+import hashlib
+import json
+import sys
+import sysconfig
+from collections.abc import Iterator
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+LIBRARIES = ("numba", "numpy", "scipy")
+# The modules of this package that can change a stored value.
+OWN_MODULES = ("sweeps.measures", "sweeps.point", "sweeps.values")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def code_digest(measure: str) -> str:
+    """Covers permmix, the built-in measures and, for `module.function`, all that the module imports.
+
+    Files count by content and not by place, so a moved or reinstalled copy keeps its results.
+    """
+    sources = {name: _sources(name) for name in ("permmix", *OWN_MODULES)}
+    versions = {name: metadata.version(name) for name in LIBRARIES}
+    if "." in measure:
+        local, installed = _dependencies(measure.partition(".")[0])
+        sources |= local
+        owners = metadata.packages_distributions() if installed else {}
+        versions |= {owner: metadata.version(owner) for name in installed for owner in owners.get(name, [])}
+    hashes = {
+        f"{name}/{label}": hashlib.sha256(path.read_bytes()).hexdigest()
+        for name, files in sources.items()
+        for label, path in files.items()
+    }
+    return digest([hashes, versions])
+
+
+def _dependencies(root: str) -> tuple[dict[str, dict[str, Path]], set[str]]:
+    """The source files of `root` and the local modules it reaches, and the installed ones they name."""
+    local: dict[str, dict[str, Path]] = {}
+    installed: set[str] = set()
+    seen, pending = {"permmix", "sweeps", "__main__", *LIBRARIES}, [root]
+    while pending:
+        if (name := pending.pop()) in seen:
+            continue
+        seen.add(name)
+        if name != root and not any(map(_is_local, _locations(name))):
+            installed |= {name} - sys.stdlib_module_names
+            continue
+        local[name] = _sources(name)
+        pending += [found for path in local[name].values() for found in _imports(path)]
+    return local, installed
+
+
+def _locations(module: str) -> list[Path]:
+    spec = find_spec(module)
+    if spec is None:
+        return []
+    files = [spec.origin] if spec.has_location and spec.origin else []
+    return [Path(place) for place in spec.submodule_search_locations or files]
+
+
+def _is_local(path: Path) -> bool:
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return not installed and not path.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+def _sources(module: str) -> dict[str, Path]:
+    """A module's file, or every importable file of a package, by relative path."""
+    files = {}
+    for place in _locations(module):
+        if not place.is_dir():
+            files[place.name] = place
+            continue
+        for path in place.rglob("*"):
+            inner = path.relative_to(place)
+            if path.suffix in (".py", ".so", ".pyd") and not any(part[0] == "." for part in inner.parts):
+                files[inner.as_posix()] = path
+    return files
+
+
+def _imports(path: Path) -> Iterator[str]:
+    """Top-level names that a file imports anywhere, inside functions too."""
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):
+        return  # A compiled module, or a file that cannot run: its bytes still count.
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names=aliases):
+                names = [alias.name for alias in aliases]
+            case ast.ImportFrom(module=str(name), level=0):
+                names = [name]
+            case ast.Call(func=function, args=[ast.Constant(value=str(name)), *_]):
+                names = [name] if ast.unparse(function).endswith(("import_module", "__import__")) else []
+            case _:
+                names = []
+        yield from filter(None, (name.partition(".")[0] for name in names))

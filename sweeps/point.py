@@ -1,0 +1,73 @@
+"""What a measure is given: one (size, n), with its class, its mixture and its random numbers."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+import permmix as pm
+from permmix.designs import DESIGNS
+
+# A family is a line here and a file in conf/family, whose settings arrive as keywords.
+SPACES: dict[str, Callable[..., Any]] = {
+    "gaussian": lambda size: pm.Interval(pm.Gaussian(), -size, size),
+    "poisson": lambda size: pm.Interval(pm.Poisson(), 0, size),
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One member of a group of settings, such as the design `uniform` with `atoms=64`."""
+
+    name: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"name": self.name, **self.settings}
+
+
+@dataclass(frozen=True)
+class Case:
+    """What all the points of a grid have in common."""
+
+    family: Choice
+    design: Choice
+    seed: int
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"family": self.family.as_dict(), "design": self.design.as_dict(), "seed": self.seed}
+
+    def space(self, size: float) -> Any:
+        return SPACES[self.family.name](size, **self.family.settings)
+
+
+class Point:
+    """One point as one measure sees it. Each attribute is built when first used."""
+
+    def __init__(self, case: Case, size: float, n: int, measure: str) -> None:
+        self.size, self.n = size, n
+        self._case, self._measure = case, measure
+
+    @cached_property
+    def space(self) -> Any:
+        """The family's class of laws at this size."""
+        return self._case.space(self.size)
+
+    @cached_property
+    def mixture(self) -> "pm.Mixture":
+        """The design's n parameters in that class: the same for every measure."""
+        design = DESIGNS[self._case.design.name](**self._case.design.settings)
+        return design(self.space, self.n, self._stream("design"))
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Seeded by the point and the measure's name, never by the order of work."""
+        return self._stream(self._measure)
+
+    def _stream(self, purpose: str) -> np.random.Generator:
+        text = json.dumps([self._case.as_dict(), self.size, self.n, purpose], sort_keys=True)
+        return np.random.default_rng(int.from_bytes(hashlib.sha256(text.encode()).digest()))
