@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -28,13 +28,11 @@ def requested_sweeps() -> list[Settings]:
     """The sweeps that `sys.argv` asks for: one, or several under --multirun, all checked before any runs."""
     for name, design in DESIGNS.items():
         ConfigStore.instance().store(group="design", name=name, node={"name": name, **asdict(design())})
-    sweeps: list[Settings] = []
+    jobs: list[tuple[Any, Any]] = []
 
     @hydra.main(config_path="pkg://sweeps.conf", config_name="sweep", version_base="1.3")
     def collect(config: DictConfig) -> None:
-        _refuse_hidden_files()
-        raw = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-        sweeps.append(parse_settings(cast(dict[str, Any], raw)))
+        jobs.append((OmegaConf.to_container(config, resolve=True, throw_on_missing=True), HydraConfig.get()))
 
     sys.argv[1:] = map(_as_text, sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra is to raise, so that its errors can be shortened.
@@ -44,6 +42,9 @@ def requested_sweeps() -> list[Settings]:
             collect()
         except (HydraException, OmegaConfBaseException, YAMLError) as error:
             raise SweepError(_shorten(error)) from error
+    for _, run in jobs:
+        _refuse_hidden_files(run)
+    sweeps = [parse_settings(raw) for raw, _ in jobs]
     uses = Counter((sweep.output, sweep.given_name) for sweep in sweeps if sweep.given_name)
     return [
         replace(sweep, given_name=f"{sweep.name}-{sweep.suffix}")
@@ -62,12 +63,13 @@ def _as_text(argument: str) -> str:
     return f"{key}={QuotedString(text, Quote.single).with_quotes()}"
 
 
-def _refuse_hidden_files() -> None:
+def _refuse_hidden_files(run: Any) -> None:
     """Hydra silently prefers a built-in file to one of the same name in --config-dir."""
-    runtime = HydraConfig.get().runtime
-    used = [f"{group}/{choice}.yaml" for group, choice in runtime.choices.items()]
-    folders = [Path(source.path) for source in runtime.config_sources if source.provider == "command-line"]
-    for file in [f"{HydraConfig.get().job.config_name}.yaml", *used]:
+    used = [f"{group}/{choice}.yaml" for group, choice in run.runtime.choices.items()]
+    folders = [
+        Path(source.path) for source in run.runtime.config_sources if source.provider == "command-line"
+    ]
+    for file in [f"{run.job.config_name}.yaml", *used]:
         for folder in folders:
             if (folder / file).exists() and (Path(__file__).parent / "conf" / file).exists():
                 raise SweepError(

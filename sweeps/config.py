@@ -48,7 +48,11 @@ class Settings:
 
 def parse_settings(raw: dict[str, Any]) -> Settings:
     """Check and normalise a composed Hydra configuration."""
-    _section("", raw, "family design cluster grid measures regret seed output name tracking".split())
+    _section(
+        "",
+        raw,
+        ["family", "design", "cluster", "grid", "measures", "regret", "seed", "output", "name", "tracking"],
+    )
     axes = _section("grid.", raw["grid"], ["size", "n"])
     grid = Grid.parse(axes["size"], axes["n"])
     case = Case(_choice("family", raw, SPACES), _design(raw), integer("seed", raw["seed"]))

@@ -73,7 +73,7 @@ def _is_local(path: Path) -> bool:
 def _sources(module: str) -> dict[str, Path]:
     """A module's file, or every importable file of a package, by relative path."""
     files = {}
-    for place in _locations(module):
+    for place in reversed(_locations(module)):  # so that the first of a namespace's folders wins
         if not place.is_dir():
             files[place.name] = place
             continue

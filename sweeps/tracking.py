@@ -126,8 +126,9 @@ def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _versions() -> dict[str, str]:
-    versions = {f"version.{name}": metadata.version(name) for name in LIBRARIES}
-    return versions | {"version.permmix": found.version for found in metadata.distributions(name="permmix")}
+    """permmix has none when it runs from a checkout; the tag `code` identifies it either way."""
+    names = ("permmix", *LIBRARIES)
+    return {f"version.{name}": found.version for name in names for found in metadata.distributions(name=name)}
 
 
 def _extremes(table: pa.Table) -> dict[str, float]:

@@ -69,7 +69,7 @@ def _arguments() -> tuple[Path, int]:
                 return output, probe.getsockname()[1]
         except OSError:
             continue
-    parser.error(f"port {port} is not free")
+    raise SystemExit(f"error: port {port} is not free.")
 
 
 def _listening(port: int) -> bool:

@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -68,10 +69,12 @@ def _start(workers: int | None, home: str) -> None:
     # Not under TMPDIR, which may be too long for the paths of Ray's sockets.
     private = tempfile.mkdtemp(prefix="permmix-", dir="/tmp" if os.name == "posix" else None)
     atexit.register(shutil.rmtree, private, ignore_errors=True)
-    atexit.register(ray.shutdown)
     # Ray asks cloud metadata addresses who hosts it, unless it finds this file in the home folder.
     Path(private, "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.update(HOME=private, PYTHONPATH=os.pathsep.join(map(os.path.abspath, sys.path)))
+    import psutil
+
+    others = set(psutil.Process().children(recursive=True))
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(
@@ -85,3 +88,8 @@ def _start(workers: int | None, home: str) -> None:
     finally:
         os.environ["HOME"] = home
         signal.signal(signal.SIGTERM, on_terminate)
+    pids = [str(child.pid) for child in set(psutil.Process().children(recursive=True)) - others]
+    command = [sys.executable, "-m", "sweeps.execution.janitor", private, *pids]
+    janitor = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    atexit.register(janitor.communicate)
+    atexit.register(ray.shutdown)  # Last in, first out.

@@ -57,7 +57,7 @@ def phase_map(surface: Surface) -> Figure:
     else:
         contours = None
 
-    ns = np.geomspace(max(2, y[0]), y[-1], 200)
+    ns = np.unique(np.geomspace(max(2, y[0]), y[-1], 200).round())
     outline = [patheffects.withStroke(linewidth=3, foreground="white")]
     for axes in (left, right):
         lines: list[Any] = [

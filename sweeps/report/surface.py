@@ -41,4 +41,4 @@ class Surface:
 
         settings = dict(self.family)
         space = SPACES[str(settings.pop("name"))](float(self.sizes[-1]), **settings)
-        return np.array([phase_boundaries(space, max(2, round(n))) for n in ns.tolist()]).T
+        return np.array([phase_boundaries(space, int(n)) for n in ns.tolist()]).T

@@ -1,0 +1,87 @@
+"""The command, run again and again as a user would."""
+
+import shutil
+from pathlib import Path
+
+import permmix
+
+MEASURES = """
+    import os
+    import helper
+
+    def scaled(point):
+        print("called scaled")
+        return {"scaled": helper.FACTOR * point.size, "draw": point.rng.random()}
+
+    def fragile(point):
+        print("called fragile")
+        if point.size == 2 and os.path.exists("broken"):
+            raise RuntimeError("no luck")
+        return {"fragile": point.n}
+"""
+
+
+def with_measures(folder):
+    folder.write("mine.py", MEASURES)
+    folder.write("helper.py", "FACTOR = 2")
+
+
+def test_only_new_points_and_new_measures_are_computed(folder):
+    with_measures(folder)
+    assert "0 reused, 4 computed, 0 failed" in folder.sweep("measures=[mine.scaled]")
+    narrow = folder.table().to_pylist()
+    out = folder.sweep("measures=[mine.scaled,mine.fragile]", "grid.size=[2.0,0.5,1]")
+    assert (out.count("called scaled"), out.count("called fragile")) == (2, 6)
+    assert folder.table().drop_columns("fragile").to_pylist()[2:] == narrow
+    assert "4 reused, 0 computed" in folder.sweep("measures=[mine.scaled]")
+    assert folder.table().to_pylist() == narrow
+
+
+def test_draws_depend_on_the_point_and_the_seed_alone(folder):
+    with_measures(folder)
+    folder.sweep("--multirun", "measures=[mine.scaled]", "seed=0,1", "name=s${seed}")
+    draws = [folder.table(name)["draw"].to_pylist() for name in ("s0", "s1")]
+    assert len({*draws[0], *draws[1]}) == 8
+    shutil.rmtree(folder.path / "results")
+    folder.sweep("measures=[mine.fragile,mine.scaled]", "grid.size=2", "grid.n=100")
+    assert folder.table()["draw"].to_pylist() == draws[0][3:]
+
+
+def test_an_edit_to_a_helper_or_to_permmix_is_never_served_old_numbers(folder):
+    with_measures(folder)
+    shutil.copytree(Path(permmix.__file__).parent, folder.path / "permmix")
+    folder.sweep("measures=[mine.scaled]")
+    folder.write("helper.py", "FACTOR = 3")
+    folder.sweep("measures=[mine.scaled]")
+    assert folder.table()["scaled"].to_pylist() == [3, 3, 6, 6]
+    with open(folder.path / "permmix/results.py", "a") as file:
+        file.write("EDITED = True\n")
+    assert "0 reused, 4 computed" in folder.sweep("measures=[mine.scaled]")
+
+
+def test_code_edited_mid_sweep_is_not_stored_under_the_old_key(folder):
+    folder.write("helper.py", "FACTOR = 2")
+    source = """
+        def late(point):
+            with open("helper.py", "w") as file:
+                file.write("FACTOR = 3")
+            import helper
+            return {"x": helper.FACTOR}
+    """
+    folder.write("mine.py", source)
+    assert "changed while the sweep ran" in folder.sweep("measures=[mine.late]", status=2)
+    assert len(folder.table()) == 0
+
+
+def test_a_failure_keeps_the_other_columns_and_is_all_that_is_retried(folder):
+    with_measures(folder)
+    folder.write("broken", "")
+    assert "0 reused, 2 computed, 2 failed" in folder.sweep("measures=[mine.fragile,mine.scaled]", status=1)
+    table = folder.table().to_pydict()
+    assert table["status"] == ["ok", "ok", "failed", "failed"]
+    assert table["failure"][2].startswith("mine.fragile: RuntimeError: no luck (mine.py, line")
+    assert (table["scaled"], table["fragile"]) == ([2, 2, 4, 4], [10, 100, None, None])
+    (folder.path / "broken").unlink()
+    out = folder.sweep("measures=[mine.fragile,mine.scaled]")
+    assert "2 reused, 2 computed, 0 failed" in out
+    assert (out.count("called scaled"), out.count("called fragile")) == (0, 2)

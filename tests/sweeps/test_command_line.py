@@ -1,0 +1,89 @@
+import sys
+
+import pytest
+
+from sweeps.command_line import requested_sweeps
+from sweeps.errors import SweepError
+
+
+@pytest.fixture
+def parse(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
+
+    def parse(*arguments):
+        monkeypatch.setattr(sys, "argv", ["run.py", *arguments])
+        return requested_sweeps()
+
+    return parse
+
+
+@pytest.mark.parametrize(("family", "ends"), [("gaussian", [0.05, 50]), ("poisson", [0.01, 2500])])
+def test_default_grids(parse, family, ends):
+    (sweep,) = parse(f"family={family}")
+    assert len(sweep.grid.sizes) >= 40
+    assert sweep.grid.sizes[[0, -1]].tolist() == ends
+    assert sweep.grid.ns.tolist() == [10**k for k in range(1, 13)]
+
+
+@pytest.mark.parametrize(
+    ("argument", "named"),
+    [
+        ("famly=poisson", "famly"),
+        ("family=poison", "Did you mean poisson"),
+        ("grid.sizes=1", "grid.sizes"),
+        ("+grid.sizes=1", "grid.sizes"),
+        ("grid.n=10,100", "grid.n=[10,100]"),
+        ("grid.size=[1,2", "grid.size"),
+        ("design.atoms=0", "atoms"),
+        ("design.atoms=2.5", "design.atoms"),
+        ("measures=[]", "measures"),
+        ("measures=[spectrun]", "Did you mean spectrum"),
+        ("measures=[absent.f]", "absent"),
+        ("measures=[math.pi]", "function of one point"),
+        ("regret.rtol=-1", "regret.rtol"),
+        ("cluster.workers=0", "cluster.workers"),
+        ("output=s3://bucket/dir", "output"),
+        *(
+            (f"name={name}", "name")
+            for name in ["..", "../up", "/abs", "a/b", "a\\b", "", "Cache", "mlflow.db"]
+        ),
+    ],
+)
+def test_bad_settings_are_refused_in_one_line_that_names_them(parse, argument, named):
+    with pytest.raises(SweepError) as refusal:
+        parse(argument)
+    assert named in str(refusal.value)
+    assert "\n" not in str(refusal.value)
+
+
+def test_a_refusal_prints_one_line_and_leaves_nothing(folder):
+    assert folder.run("grid.size=-1", status=2) == "error: grid.size must be positive, not -1.\n"
+    assert not [*folder.path.iterdir(), *folder.home.iterdir()]
+
+
+def test_names_and_paths_stay_text(parse, tmp_path):
+    (sweep,) = parse("name=007", "output=l'été (2)/2027_01_02")
+    assert (sweep.name, sweep.output) == ("007", tmp_path.resolve() / "l'été (2)/2027_01_02")
+
+
+def test_the_default_name_follows_the_table_and_not_its_spelling(parse):
+    (first,) = parse("grid.size=[1,2]", "design.atoms=10")
+    assert parse("grid.size=lin:1:2:2", "design.atoms=1e1", "cluster=serial")[0].name == first.name
+    assert parse("grid.size=[1,2]", "design.atoms=11")[0].name != first.name
+
+
+def test_sweeps_of_a_multirun_never_share_a_name(parse, tmp_path):
+    sweeps = parse("--multirun", "family=gaussian,poisson", "name=both")
+    assert [sweep.case.family.name for sweep in sweeps] == ["gaussian", "poisson"]
+    assert len({sweep.name for sweep in sweeps}) == 2
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_users_file_is_read_unless_a_built_in_would_hide_it(parse, tmp_path):
+    (tmp_path / "conf").mkdir()
+    for name in ("mine", "sweep"):
+        (tmp_path / f"conf/{name}.yaml").write_text("defaults: [sweep, _self_]\ngrid:\n  n: [1e3, 50]\n")
+    assert parse("--config-dir=conf", "--config-name=mine")[0].grid.ns.tolist() == [50, 1000]
+    with pytest.raises(SweepError, match="hides it"):
+        parse("--config-dir=conf")

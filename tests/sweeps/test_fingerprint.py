@@ -1,0 +1,30 @@
+import importlib
+
+import pytest
+
+from sweeps.fingerprint import code_digest
+
+FILES = {
+    "fp_main.py": "import json, fp_top\ndef f(point):\n    from fp_package import lazy\n    import_module('fp_named')",
+    "fp_top.py": "import fp_deep, fp_main, fp_absent",
+    "fp_deep.py": "",
+    "fp_named.py": "",
+    "fp_package/lazy.py": "from . import sibling",
+    "fp_package/sibling.py": "",
+    "fp_unrelated.py": "",
+}
+
+
+def digest_in(place, monkeypatch, edited=None):
+    for name, source in FILES.items():
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        (place / name).write_text(source + ("\nx = 1" if name == edited else ""))
+    monkeypatch.syspath_prepend(place)
+    importlib.invalidate_caches()
+    return code_digest("fp_main.f")
+
+
+@pytest.mark.parametrize("edited", [*FILES, None])
+def test_the_digest_follows_what_a_measure_imports_and_not_where_it_lives(tmp_path, monkeypatch, edited):
+    before, after = digest_in(tmp_path / "a", monkeypatch), digest_in(tmp_path / "b", monkeypatch, edited)
+    assert (before == after) == (edited in (None, "fp_unrelated.py"))

@@ -1,0 +1,104 @@
+"""Embedded Ray: the same numbers, nothing left behind, nothing said to the outside."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+pytestmark = pytest.mark.slow
+GRID = ("grid.size=lin:1:10:10", "grid.n=[10,100]", "name=s", "tracking.enabled=false", "cluster.workers=2")
+
+
+def test_serial_and_ray_give_the_same_table(folder):
+    # `measures` is also the name of one of the package's own modules.
+    source = """
+        import os, numba
+
+        def probe(point):
+            return {"draw": point.rng.random(), "home": os.environ["HOME"], "threads": numba.get_num_threads()}
+    """
+    folder.write("measures.py", source)
+    sweep = ("measures=[spectrum,bounds,regret,measures.probe]", "family=poisson", "design=random")
+    sweep += ("grid.size=[0.5,3,20]", "grid.n=[10,1e3,1e9]")
+    folder.sweep(*sweep)
+    serial = folder.table()
+    shutil.rmtree(folder.path / "results")
+    folder.sweep(*sweep, "cluster=local")
+    assert folder.table().equals(serial)
+    assert set(serial["threads"].to_pylist()) == {1}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_sweep_leaves_no_process_and_resumes(folder, stop):
+    source = """
+        import os, time
+
+        def stalls(point):
+            while point.size > 5 and os.path.exists("stall"):
+                pass
+            time.sleep(0.3)
+            return {"x": point.size * point.n}
+    """
+    folder.write("mine.py", source)
+    folder.write("stall", "")
+    driver = folder.start("measures=[mine.stalls]", *GRID)
+    folder.wait_until(lambda: (folder.path / "results/s/sweep.json").exists() and len(folder.table()) >= 4)
+    assert len(folder.processes()) > 3
+    # Ctrl-C reaches the whole process group; `kill` reaches the driver alone.
+    (os.killpg if stop == signal.SIGINT else os.kill)(driver.pid, stop)
+    _, err = driver.communicate(timeout=60)
+    assert "Traceback" not in err
+    assert driver.returncode == (-stop if stop == signal.SIGKILL else 130)
+    folder.wait_until(lambda: not folder.processes(), seconds=20)
+    saved = len(folder.table())
+    (folder.path / "stall").unlink()
+    assert f"{saved} reused, {20 - saved} computed, 0 failed" in folder.run("measures=[mine.stalls]", *GRID)
+    assert folder.table()["x"].to_pylist() == [size * n for size in range(1, 11) for n in (10, 100)]
+
+
+def test_a_measure_that_kills_its_worker_fails_alone(folder):
+    source = """
+        import os
+
+        def fatal(point):
+            return os._exit(1) if (point.size, point.n) == (7, 10) else {"x": 1}
+
+        def safe(point):
+            return {"y": 1}
+    """
+    folder.write("mine.py", source)
+    assert "19 computed, 1 failed" in folder.run("measures=[mine.fatal,mine.safe]", *GRID, status=1)
+    assert folder.table()["failure"][12].as_py().startswith("mine.fatal: the worker died")
+    assert folder.table()["y"].null_count == 0
+
+
+def test_a_sweep_keeps_to_loopback_and_out_of_the_home_folder(folder, tmp_path):
+    isolate = ["unshare", "--net", *(["--map-root-user"] if os.getuid() else [])]
+    if not all(map(shutil.which, ["strace", "unshare", "ip"])) or subprocess.call([*isolate, "true"]):
+        pytest.skip("needs strace, ip and network namespaces")
+    trace = tmp_path / "trace"
+    prefix = [
+        *isolate,
+        "sh",
+        "-c",
+        'ip link set lo up && exec "$@"',
+        "sh",
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-qq",
+    ]
+    prefix += ["-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-s", "0", "-o", str(trace)]
+    # Long enough for Ray's periodic reports to start.
+    folder.write("mine.py", "import time\ndef wait(point):\n    time.sleep(15)\n    return {}")
+    out = folder.run("measures=[bounds,mine.wait]", "grid.size=1", "grid.n=10", prefix=prefix)
+    assert "Browse:" in out
+    calls = [line for line in trace.read_text().splitlines() if "sa_family=AF_INET" in line]
+    assert any("bind(" in line for line in calls)
+    assert any("connect(" in line for line in calls)
+    loopback = re.compile(r'"(::1|(::ffff:)?127\.\d+\.\d+\.\d+)"')
+    assert [line for line in calls if not loopback.search(line) or "htons(53)" in line] == []
+    assert list(folder.home.iterdir()) == []
