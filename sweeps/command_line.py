@@ -45,10 +45,10 @@ def requested_sweeps() -> list[Settings]:
     for _, run in jobs:
         _refuse_hidden_files(run)
     sweeps = [parse_settings(raw) for raw, _ in jobs]
-    uses = Counter((sweep.output, sweep.given_name) for sweep in sweeps if sweep.given_name)
+    uses = Counter((sweep.output, sweep.name) for sweep in sweeps if sweep.given_name)
     return [
         replace(sweep, given_name=f"{sweep.name}-{sweep.suffix}")
-        if uses[sweep.output, sweep.given_name] > 1
+        if uses[sweep.output, sweep.name] > 1
         else sweep
         for sweep in sweeps
     ]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from permmix.mixture import MAX_N
 from sweeps.errors import SweepError
 
 MAX_POINTS = 2_000_000
-MAX_N = 10**15
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import yaml
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
+from rich.progress import Progress, ProgressColumn, TimeElapsedColumn
 
 from sweeps.config import Settings
 from sweeps.execution import BACKENDS
@@ -101,7 +101,12 @@ def _compute(
     console = Console(stderr=True)
     points = int(missing.any(axis=1).sum())
     print(f"{settings.name}: {points:,} of {len(missing):,} points to compute.", file=sys.stderr)
-    columns = (*Progress.get_default_columns(), "left,", TimeElapsedColumn(), "so far")
+    columns: tuple[str | ProgressColumn, ...] = (
+        *Progress.get_default_columns(),
+        "left,",
+        TimeElapsedColumn(),
+        "so far",
+    )
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
     ) as bar:

@@ -12,6 +12,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from sweeps.errors import SweepError
 from sweeps.execution.batch import Batch, Outcome, evaluate
 from sweeps.execution.scheduler import Lost
@@ -72,8 +74,6 @@ def _start(workers: int | None, home: str) -> None:
     # Ray asks cloud metadata addresses who hosts it, unless it finds this file in the home folder.
     Path(private, "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.update(HOME=private, PYTHONPATH=os.pathsep.join(map(os.path.abspath, sys.path)))
-    import psutil
-
     others = set(psutil.Process().children(recursive=True))
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:

@@ -5,7 +5,7 @@ import pytest
 from sweeps.fingerprint import code_digest
 
 FILES = {
-    "fp_main.py": "import json, fp_top\ndef f(point):\n    from fp_package import lazy\n    import_module('fp_named')",
+    "fp_main.py": "import json, fp_top\ndef f(p):\n from fp_package import lazy\n import_module('fp_named')",
     "fp_top.py": "import fp_deep, fp_main, fp_absent",
     "fp_deep.py": "",
     "fp_named.py": "",

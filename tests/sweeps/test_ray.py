@@ -18,7 +18,8 @@ def test_serial_and_ray_give_the_same_table(folder):
         import os, numba
 
         def probe(point):
-            return {"draw": point.rng.random(), "home": os.environ["HOME"], "threads": numba.get_num_threads()}
+            threads = numba.get_num_threads()
+            return {"draw": point.rng.random(), "home": os.environ["HOME"], "threads": threads}
     """
     folder.write("measures.py", source)
     sweep = ("measures=[spectrum,bounds,regret,measures.probe]", "family=poisson", "design=random")

@@ -52,7 +52,9 @@ def test_a_sweep_holds_the_librarys_numbers_and_is_logged_once(folder):
 
 
 def test_bounds_is_not_redone_for_another_design_or_seed(folder):
-    out = folder.sweep("--multirun", "measures=[bounds]", "design=two_point,uniform", "seed=0,1", "grid.size=1", "grid.n=10")
+    out = folder.sweep(
+        "--multirun", "measures=[bounds]", "design=two_point,uniform", "seed=0,1", "grid.size=1", "grid.n=10"
+    )
     assert re.findall(r"(\d) computed", out) == ["1", "0", "0", "0"]
 
 
@@ -70,7 +72,8 @@ def test_the_ui_refuses_a_folder_without_runs(folder):
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_the_link_opens_on_the_runs(folder, tmp_path):
-    folder.sweep(*TRACKED, "measures=[spectrum]", "name=findable")
+    folder.write("mine.py", "def one(point): return {'x': 1}")
+    folder.sweep(*TRACKED, "measures=[mine.one]", "name=findable")
     server = folder.start(module="sweeps.ui")
     link, port = re.search(r"http://127\.0\.0\.1:(\d+)\S+", server.stdout.readline()).group(0, 1)
     browser = ["chromium", "--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'browser'}"]
