@@ -1,9 +1,12 @@
 """Permutation mixtures in numbers, after arXiv:2509.12584."""
 
 from permmix import designs
+from permmix.decisions import pi_oracle, regret_gap, regret_gap_bound, separable_oracle
+from permmix.divergence import log1p_chi2
 from permmix.families import Gaussian, Poisson
 from permmix.mixture import Mixture
 from permmix.overlap import overlap_matrix
+from permmix.permanent import log_permanent
 from permmix.results import Bracket, Estimate
 from permmix.spaces import Interval
 from permmix.spectra import Spectrum, spectrum
@@ -17,6 +20,12 @@ __all__ = [
     "Poisson",
     "Spectrum",
     "designs",
+    "log1p_chi2",
+    "log_permanent",
     "overlap_matrix",
+    "pi_oracle",
+    "regret_gap",
+    "regret_gap_bound",
+    "separable_oracle",
     "spectrum",
 ]

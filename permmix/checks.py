@@ -1,5 +1,7 @@
 """Users' arrays, turned into the library's own or refused with the cause."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -25,7 +27,9 @@ def require(holds: ArrayLike, values: np.ndarray, rule: str) -> None:
         raise ValueError(f"{rule}: found {found} at position {', '.join(map(str, position))}")
 
 
-def check_tolerances(rtol: float, atol: float) -> None:
+def check_options(method: str | None, methods: Sequence[str], rtol: float, atol: float) -> None:
+    if method is not None and method not in methods:
+        raise ValueError(f"method must be one of {', '.join(methods)}, not {method!r}")
     for name, tolerance in (("rtol", rtol), ("atol", atol)):
         if not 0 <= tolerance < np.inf:
             raise ValueError(f"{name} must be finite and at least 0, not {tolerance}")

@@ -6,7 +6,6 @@ clusters keeps its relative accuracy.
 
 import numpy as np
 from numba import njit
-from scipy.linalg import solve_triangular
 
 from permmix.results import Floats, Ints
 
@@ -57,16 +56,30 @@ def _total(values: Floats) -> float:
     return total
 
 
-def embedding(weights: Floats) -> tuple[Floats, float]:
-    """One point per node, with squared distances equal to the effective resistances.
-
-    Also the log-determinant of the Laplacian without its last row and column. The graph must be connected.
-    """
+def resistances(weights: Floats) -> tuple[Floats, float]:
+    """Effective resistances of a connected graph, and the log-determinant of its Laplacian less one node."""
     upper, pivots, order = eliminate(weights, np.ones(len(weights)))
-    points = np.empty((len(weights), len(weights) - 1))
-    inverse = solve_triangular(upper, np.eye(len(weights)), unit_diagonal=True, check_finite=False)
-    points[order] = inverse[:, :-1] / np.sqrt(pivots[:-1])
-    return points, float(np.log(pivots[:-1]).sum())
+    place = np.argsort(order)
+    return _put_back(upper, pivots)[np.ix_(place, place)], float(np.log(pivots[:-1]).sum())
+
+
+@njit(cache=True)
+def _put_back(upper: Floats, pivots: Floats) -> Floats:
+    """Each eliminated node sits at the mean of its neighbours, plus a step of its own."""
+    k = len(pivots)
+    squared = np.zeros((k, k))
+    for a in range(k - 2, -1, -1):
+        row, shares = squared[a, a + 1 :], -upper[a, a + 1 :]
+        for c in range(len(row)):
+            if shares[c] > 0:
+                share, source = shares[c], squared[a + 1 + c, a + 1 :]
+                for b in range(len(row)):
+                    row[b] += share * source[b]
+        own = 1 / pivots[a] - _total(shares * row) / 2
+        for b in range(len(row)):
+            row[b] += own
+            squared[a + 1 + b, a] = row[b]
+    return squared
 
 
 @njit(cache=True)
@@ -89,3 +102,17 @@ def strongest_tree(weights: Floats) -> tuple[Ints, Ints]:
             if outside[a] and weights[node, a] > best[a]:
                 best[a], parent[a] = weights[node, a], node
     return order, parent
+
+
+@njit(cache=True)
+def components(weights: Floats, threshold: float) -> Ints:
+    """Each node's connected component under links above `threshold`, numbered from 0."""
+    order, parent = strongest_tree(weights)
+    labels, count = np.zeros(len(weights), np.int64), 0
+    for node in order[1:]:
+        if weights[node, parent[node]] > threshold:
+            labels[node] = labels[parent[node]]
+        else:
+            count += 1
+            labels[node] = count
+    return labels

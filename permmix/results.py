@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Kind = Literal["exact", "asymptotic", "sampled", "lower_bound"]
+Seed = np.random.Generator | np.random.SeedSequence | int | None
 Value = TypeVar("Value", float, Floats)
 
 

@@ -35,6 +35,13 @@ class Family(ABC):
     def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
         """The Rényi divergence of order ½ between two members."""
 
+    def regret_transfer(self, atoms: Floats) -> tuple[float, Floats] | None:
+        """A factor and the atoms of a less noisy mixture: the regret gap is at most factor · log(1 + χ²) of it.
+
+        None where no such bound is known.
+        """
+        return None
+
     @abstractmethod
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
         """The table for sorted distinct atoms: to 12 digits, or about 6 if `rough`."""

@@ -46,6 +46,11 @@ class Gaussian(ScalarFamily):
     def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
         return rng.normal(thetas, self.sigma)
 
+    def regret_transfer(self, atoms: Floats) -> tuple[float, Floats]:
+        """Eqs. 40 to 42, with the variance bound (h² + σ²)/4 in Lemma 3.1."""
+        half = float(np.ptp(atoms)) / 2
+        return 2 * (half**2 + self.sigma**2), np.sqrt(2) * (atoms - (atoms.min() + half))
+
     def _within_limit(self, values: Floats, name: str) -> Floats:
         require(np.abs(values) <= _LIMIT * self.sigma, values, f"{name} must be within {_LIMIT:g} sigma of 0")
         return values

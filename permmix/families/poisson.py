@@ -58,6 +58,11 @@ class Poisson(ScalarFamily):
     def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
         return np.asarray(rng.poisson(thetas), dtype=float)
 
+    def regret_transfer(self, atoms: Floats) -> tuple[float, Floats]:
+        """Eqs. 43 and 47, with Lemma 3.2."""
+        top = float(atoms.max())
+        return 2 * top * (top + 2), 2 * atoms
+
 
 def _log_ratio(top: Floats, bottom: Floats, difference: Floats) -> tuple[Floats, Floats]:
     """log(top/bottom) and difference − bottom · log(top/bottom), both to relative accuracy."""

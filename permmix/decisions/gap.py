@@ -1,0 +1,107 @@
+"""The regret gap: what the permutation-invariant oracle gains over the separable one (eq. 39)."""
+
+import numpy as np
+
+from permmix.checks import check_options
+from permmix.decisions.distances import distances
+from permmix.decisions.linear import LinearTilt
+from permmix.decisions.population import Population
+from permmix.divergence import log1p_chi2
+from permmix.mixture import Mixture
+from permmix.results import Estimate, Floats, Seed
+from permmix.spectra import spectrum
+from permmix.stirling import log_multinomial_peak
+
+_CHANNEL_ERROR = 1e-5  # relative, of the rough channel
+_CAP = 3e10  # operations, at which sampling stops
+_FIRST_ROUND = 5e7
+_MIN_DRAWS, _BATCH = 96, 512
+
+
+def regret_gap(
+    mixture: Mixture, *, method: str | None = None, rtol: float = 0.02, atol: float = 0.0, rng: Seed = None
+) -> Estimate[float]:
+    """MSE(separable) − MSE(PI) = E‖separable − PI‖², a total over the n coordinates.
+
+    Work stops at the looser of `rtol` and `atol`, or at a fixed number of operations. The methods are
+    "limit", the value as n → ∞, and "sampling".
+    """
+    check_options(method, ("limit", "sampling"), rtol, atol)
+    population = Population.of(mixture) if len(mixture.distinct.atoms) > 1 else None
+    # The gap is at most the separable oracle's risk, so where that underflows nothing is left to find.
+    if population is None or population.risks.sum() < 1e-290:
+        return Estimate(0.0, 0.0 if population is None else 1e-290, method or "limit", "exact")
+    linear = LinearTilt(population)
+    if method != "sampling" and (limit := linear.limit()):
+        error = limit.error + _CHANNEL_ERROR * limit.value
+        if method or error <= max(atol, max(rtol, 1e-4) * limit.value):
+            return Estimate(limit.value, error, limit.method, limit.kind)
+    if method == "limit":
+        raise ValueError(
+            "method='limit' needs a larger n, or atoms that are confused more often: leave method out"
+        )
+    return _simulate(population, linear, rtol, atol, np.random.default_rng(rng))
+
+
+def regret_gap_bound(mixture: Mixture, *, rng: Seed = None) -> float:
+    """A proven upper bound on the regret gap, from the χ² of a less noisy mixture; inf if none is known.
+
+    Where that χ² is only approximate, its own proven bounds (eq. 16, or perfect separation) stand in for it.
+    """
+    if (transfer := mixture.family.regret_transfer(mixture.atoms)) is None:
+        return np.inf
+    factor, atoms = transfer
+    sharper = Mixture(mixture.family, atoms, mixture.counts)
+    bound = min(-spectrum(sharper).log_gaps.sum(), -log_multinomial_peak(sharper.distinct.counts)) * (
+        1 + 1e-9
+    )
+    found = log1p_chi2(sharper, rtol=0.5, rng=rng)
+    return (
+        factor
+        * float(min(bound, found.value + found.error) if found.kind in ("exact", "lower_bound") else bound)
+        + 0.0
+    )
+
+
+def _simulate(
+    population: Population, linear: LinearTilt, rtol: float, atol: float, rng: np.random.Generator
+) -> Estimate[float]:
+    oracle, risk = distances(population, np.clip(rtol, 1e-3, 0.05), rng), population.risks.sum()
+    crossings = population.expected.repeats @ population.expected.leaving.sum(axis=1)
+    most = int(max(_CAP / oracle.cost, _MIN_DRAWS / 3))
+    wanted, batches = int(min(max(_FIRST_ROUND / oracle.cost, _MIN_DRAWS), most)), []
+    while True:
+        while (drawn := sum(map(len, batches))) < wanted:
+            histograms, losses = population.draw(min(wanted - drawn + (wanted - drawn) % 2, _BATCH), rng)
+            control, mean = linear.control(histograms)
+            weights = 2 / (1 + losses)  # plain density over that of the even blend of plain and biased draws
+            squared, bias = oracle.measure(histograms)
+            batches.append(
+                np.column_stack([weights * squared, weights * bias, weights - 1, weights * control - mean])
+            )
+        draws = np.vstack(batches)
+        adjusted = _adjust(draws[:, 0] / risk, draws[:, 2:])
+        value, noise = risk * adjusted.mean(), risk * adjusted.std(ddof=1) / np.sqrt(drawn)
+        # Two crossings at once may be too rare to have shown up; they weigh about a draw, or less.
+        noise = np.hypot(noise, abs(value) * min(1 / drawn, crossings))
+        bias = draws[:, 1].mean() + _CHANNEL_ERROR * abs(value)
+        target = max(atol, rtol * value, 1.2 * bias, 1e-300)
+        if np.hypot(noise, bias) <= target or drawn >= most:
+            return Estimate(max(float(value), 0.0), float(np.hypot(noise, bias)), "sampling", "sampled")
+        # Aiming past the target keeps the rule from stopping on an error that only looks small.
+        wanted = int(
+            min(
+                drawn * np.clip(1.25 * min(noise / target, 1e3) ** 2 / (1 - (bias / target) ** 2), 1.25, 8),
+                most,
+            )
+        )
+
+
+def _adjust(values: Floats, controls: Floats) -> Floats:
+    """Each value less its regression on controls of mean 0, fitted to the other draws so as to add no bias."""
+    scales = np.abs(controls).max(axis=0)
+    design = np.column_stack([np.ones(len(values)), controls / np.where(scales > 0, scales, 1)])
+    pulls = np.linalg.solve(design.T @ design + 1e-6 * np.diag(np.arange(design.shape[1]) > 0), design.T)
+    fit = pulls @ values
+    left_out = (values - design @ fit) / (1 - (design * pulls.T).sum(axis=1))
+    return fit[0] + (1 - pulls[0]) * left_out

@@ -1,0 +1,57 @@
+"""The regret gap with the PI oracle replaced by a linear tilt: its limit in n, and a control variate."""
+
+import numpy as np
+
+from permmix.decisions.population import Population
+from permmix.laplacian import resistances, strongest_tree
+from permmix.matching.saddle import Normal
+from permmix.overlap import centred_factor
+from permmix.results import Estimate, Floats, Ints
+
+_LIMIT_ERROR = 1.0  # the 1/n term as a multiple of its scale; benchmarks/calibration.py tests it
+_GUARD = 0.1  # the largest relative error at which that scale can be trusted
+_DAMPING = 1.0  # crossings added to every cut for the control variate, to tame the rare ones
+
+
+class LinearTilt:
+    """A histogram whose posterior totals miss the counts by s moves the estimate at node q by c_q · H⁺s.
+
+    Here c_qa = Cov(θ, 1{atom a} | node q) and H is the covariance of the totals, both for the mean histogram.
+    """
+
+    def __init__(self, population: Population) -> None:
+        self._expected = expected = population.expected
+        self._slopes = population.residuals * expected.probs
+        factor, roots = centred_factor(population.channel), np.sqrt(population.counts)
+        self._centred = factor.T @ factor * roots / roots[:, None]  # T − 1wᵀ, and Cov s = H (T − 1wᵀ)
+        order, parent = strongest_tree(expected.coupling)
+        tree = np.zeros_like(expected.coupling)
+        tree[order[1:], parent[order[1:]]] = _DAMPING
+        pulls = self._slopes @ resistances(expected.coupling + tree + tree.T)[0] / 2
+        self._form = sum((pull.T * expected.repeats) @ pull for pull in pulls)
+
+    def limit(self) -> Estimate[float] | None:
+        """Σ_j λ_j/(1 − λ_j) · E Cov(θ, ψ_j | X)², or None unless every cut that matters is crossed often."""
+        expected = self._expected
+        order, parent = strongest_tree(expected.coupling)
+        if expected.coupling[order[1:], parent[order[1:]]].min() < 1e-100:
+            return None
+        normal = Normal(expected)
+        squares = ((self._slopes @ self._centred) * (self._slopes @ normal.resistances)).sum(axis=(0, 2)) / -2
+        strain = (expected.probs * normal.strain).sum(axis=1) + 1 / expected.n
+        value, error = (
+            expected.repeats @ squares,
+            _LIMIT_ERROR * expected.repeats @ (np.abs(squares) * strain),
+        )
+        return (
+            Estimate(float(value), float(error), "limit", "asymptotic") if error <= _GUARD * value else None
+        )
+
+    def control(self, histograms: Ints) -> tuple[Floats, float]:
+        """The damped tilt's squared length for each histogram, and its exact mean."""
+        expected = self._expected
+        misses = (histograms - expected.repeats) @ expected.probs
+        laplacian = np.diag(expected.coupling.sum(axis=1)) - expected.coupling
+        return ((misses @ self._form) * misses).sum(axis=1), float(
+            (self._form * (laplacian @ self._centred)).sum()
+        )

@@ -1,0 +1,19 @@
+"""Independent picks conditioned on their totals: one method to a file, chosen in `choice`."""
+
+from permmix.matching.choice import TABLE_METHODS, VALUE_METHODS
+from permmix.matching.problem import Effort, Matching
+from permmix.matching.solve import Shift, conditional_shift, log_probability
+from permmix.matching.support import usable_weights
+from permmix.matching.tilt import balance
+
+__all__ = [
+    "TABLE_METHODS",
+    "VALUE_METHODS",
+    "Effort",
+    "Matching",
+    "Shift",
+    "balance",
+    "conditional_shift",
+    "log_probability",
+    "usable_weights",
+]

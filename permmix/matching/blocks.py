@@ -1,0 +1,46 @@
+"""Splitting a matching into groups of columns that exchange next to nothing."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from permmix.laplacian import components
+from permmix.matching.problem import Matching
+from permmix.results import Floats, Ints
+
+_NEGLIGIBLE = 1e-7  # expected picks across a cut; they matter only in pairs, one each way
+
+
+@dataclass(frozen=True)
+class Split:
+    """`probs` has every row confined to its block. Blocks of one column need no solving and are not listed."""
+
+    probs: Floats
+    blocks: list[tuple[Ints, Ints, Matching]]  # rows, columns and their problem
+    sizes: Ints  # picks in each block, listed or not
+    log_confined: float  # log P(no pick leaves its block)
+
+    @property
+    def error(self) -> float:
+        return self.log_confined**2
+
+
+def split(problem: Matching) -> Split:
+    rows, k = problem.probs.shape
+    labels = components(problem.coupling, _NEGLIGIBLE / k)
+    if k > 1 and not labels.any():
+        return Split(problem.probs, [(np.arange(rows), np.arange(k), problem)], np.array([problem.n]), 0.0)
+    row_labels = labels[problem.anchors]
+    inside = row_labels[:, None] == labels
+    escape = np.where(inside, 0, problem.probs).sum(axis=1)
+    probs = np.where(inside, problem.probs, 0)
+    probs /= probs.sum(axis=1, keepdims=True)
+    blocks = []
+    for label in np.flatnonzero(np.bincount(labels) > 1):
+        i, a = np.flatnonzero(row_labels == label), np.flatnonzero(labels == label)
+        block = replace(
+            problem, probs=probs[np.ix_(i, a)], repeats=problem.repeats[i], totals=problem.totals[a]
+        )
+        blocks.append((i, a, block))
+    sizes = np.bincount(labels, problem.totals).astype(np.int64)
+    return Split(probs, blocks, sizes, float(problem.repeats @ np.log1p(-escape)))

@@ -1,0 +1,89 @@
+"""Independent picks conditioned on their totals: the one problem under χ², permanents and the PI oracle."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from permmix.results import Floats, Ints, Kind
+
+EPS = float(np.finfo(float).eps)
+TINY = 1e-140  # smaller probabilities are flushed to 0, so that products of two stay normal numbers
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Row i, `repeats[i]` times over, picks column a with probability `probs[i, a]`; S counts the picks.
+
+    The columns are balanced: E[S] = `totals`. Wanted are the *value*, log P(S = totals), and the
+    *table*, P(row i picked a | S = totals).
+    """
+
+    probs: Floats
+    repeats: Ints
+    totals: Ints
+    ordered: bool = True  # neighbouring columns are the ones that rows confuse
+    overlap: bool = False  # rows and columns are both the atoms of an overlap matrix
+
+    @cached_property
+    def n(self) -> int:
+        return int(self.totals.sum())
+
+    @cached_property
+    def anchors(self) -> Ints:
+        """Each row's likeliest column. Sums taken relative to it do not cancel."""
+        return self.probs.argmax(axis=1)
+
+    @cached_property
+    def leaving(self) -> Floats:
+        """`probs` with each anchor's entry set to 0."""
+        leaving = self.probs.copy()
+        leaving[np.arange(len(leaving)), self.anchors] = 0
+        return leaving
+
+    @cached_property
+    def coupling(self) -> Floats:
+        """The graph whose Laplacian is the covariance of S."""
+        return coupling(self.probs, self.repeats)
+
+
+def coupling(probs: Floats, repeats: Ints | Floats) -> Floats:
+    scaled = probs * np.sqrt(repeats)[:, None]
+    links = scaled.T @ scaled
+    links.flat[:: len(links) + 1] = 0
+    return links
+
+
+@dataclass(frozen=True)
+class Table:
+    """A method's answer for the table: `draw()` gives it, and `error` is each entry's systematic error.
+
+    If `kind` is "sampled", `draw(sweeps)` gives a fresh, independent estimate at each call.
+    """
+
+    draw: Callable[[int], Floats]
+    error: Floats | float
+    method: str
+    kind: Kind
+    sweep_cost: float = 0.0
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard to work. Costs are counted operations, weighted to be about a nanosecond each."""
+
+    rtol: float
+    atol: float
+    rng: np.random.Generator = field(repr=False)
+    method: str | None = None
+    quick: float = 1e8  # an exact method this cheap is used whatever the tolerance
+    cap: float = 2.5e9  # sampling stops here
+    cutoff: float = 1e-18  # the recursion's, when it stands for an exact method
+    chains: int = 8
+
+
+def combined(kinds: Iterable[Kind], methods: Iterable[str]) -> tuple[str, Kind]:
+    """The method and kind of a result made of parts: the least certain kind, and every method."""
+    order: list[Kind] = ["exact", "lower_bound", "asymptotic", "sampled"]
+    return "+".join(sorted(set(methods))) or "blocks", max(kinds, key=order.index, default="exact")

@@ -1,0 +1,134 @@
+"""The normal approximation to S and its 1/n term: for matchings whose every cut is crossed often.
+
+Everything is written through the effective resistances R of the coupling, with −R/2 standing for the
+inverse covariance. Those are small between close columns, so a weak cut elsewhere costs no digits.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from permmix.laplacian import resistances
+from permmix.matching.problem import EPS, TINY, Matching, Table
+from permmix.matching.tilt import balance
+from permmix.results import Estimate, Floats
+from permmix.stirling import log_poisson_peak, stirling_remainder
+
+# The sizes of the next terms, as multiples of their scales. benchmarks/calibration.py tests them.
+_VALUE_ERROR = 0.1
+_TABLE_ERROR = 0.2
+_GUARD = 1.0  # the largest strain, averaged where it is felt, at which the expansion still means something
+
+
+@dataclass(frozen=True)
+class Normal:
+    """The normal approximation to a matching of one block."""
+
+    problem: Matching
+
+    @cached_property
+    def _factored(self) -> tuple[Floats, float]:
+        return resistances(self.problem.coupling)
+
+    @property
+    def resistances(self) -> Floats:
+        return self._factored[0]
+
+    @property
+    def log_density(self) -> float:
+        """At the mean."""
+        return -0.5 * (self._factored[1] + (len(self.problem.totals) - 1) * float(np.log(2 * np.pi)))
+
+    @property
+    def leading_value(self) -> float:
+        """The value if it differs from the multinomial's as the two normal densities do. Exact for rank one."""
+        return self.log_density + float(
+            stirling_remainder(self.problem.n) - stirling_remainder(self.problem.totals).sum()
+        )
+
+    @cached_property
+    def distances(self) -> Floats:
+        """The squared Mahalanobis length of each pick's deviation from its row's mean."""
+        mean = self.problem.probs @ self.resistances
+        return mean - np.einsum("ia,ia->i", mean, self.problem.probs)[:, None] / 2
+
+    @cached_property
+    def strain(self) -> Floats:
+        """The expansion's small parameter at each entry: 0 for rank one, 1/2F across a cut crossed F times."""
+        return np.abs(self.distances - 1 / self.problem.totals + 1 / self.problem.n)
+
+    @cached_property
+    def stress(self) -> Floats:
+        """Each entry's share in the size of the first correction."""
+        return self.problem.repeats[:, None] * self.problem.probs * self.strain**2
+
+    @property
+    def valid(self) -> bool:
+        return float((self.stress * self.strain).sum()) <= _GUARD * float(self.stress.sum()) + TINY
+
+    @property
+    def next_term(self) -> float:
+        """The size of the value's 1/n² term."""
+        return _VALUE_ERROR * float((self.stress * (self.strain + 1 / self.problem.n)).sum())
+
+    def table_error(self, strain: Floats) -> Floats:
+        """The size of the table's 1/n² term, if its 1/n term has this size."""
+        probs = self.problem.probs
+        felt = np.einsum("ia,ia->i", probs, self.strain)[:, None]
+        return _TABLE_ERROR * probs * strain * (np.minimum(self.strain + felt, 1) + 1 / self.problem.n)
+
+
+def value(normal: Normal) -> Estimate[float] | None:
+    if not normal.valid:
+        return None
+    problem, h = normal.problem, normal.problem.totals
+    correction, rounding = _edgeworth(normal)
+    # `leading_value` already holds the multinomial's own correction, to all orders.
+    correction += float((1 / h).sum() - 1 / problem.n) / 12
+    rounding += 4 * EPS * float(abs(normal.log_density) - log_poisson_peak(h).sum())
+    return Estimate(normal.leading_value + correction, normal.next_term + rounding, "saddle", "asymptotic")
+
+
+def table(normal: Normal) -> Table | None:
+    """A pick is weighed by the normal density of what it leaves for the other rows to fill."""
+    if not normal.valid:
+        return None
+    result = reweigh(normal.problem, normal.problem.probs, normal.distances - 1 / normal.problem.totals)
+    return Table(lambda _: result, normal.table_error(normal.strain), "saddle", "asymptotic")
+
+
+def reweigh(problem: Matching, probs: Floats, distances: Floats) -> Floats:
+    """probs · exp(−distances/2), scaled back to the rows' and columns' totals."""
+    return balance(np.log(np.maximum(probs, TINY)) - distances / 2, problem.repeats, problem.totals)[0]
+
+
+def _edgeworth(normal: Normal) -> tuple[float, float]:
+    """κ₄/8 − κ₁₃²/8 − κ₂₃²/12 for the standardised cumulants of S, and its rounding error."""
+    problem, z = normal.problem, normal.distances
+    p, c, k = problem.probs, problem.repeats, len(problem.totals)
+    inverse = -normal.resistances / 2
+    pulled = p @ inverse
+    own = np.einsum("ia,ia->i", pulled, p)
+    crossed = np.einsum("ia,ia->i", p @ inverse**2 - 2 * pulled**2, p) + own**2
+    fourth = c @ ((p * z**2).sum(axis=1) - (p * z).sum(axis=1) ** 2 - 2 * crossed)
+    # The third cumulant is Σ_m sym(x_m ⊗ x_m ⊗ y_m). With each row written as its anchor plus a move,
+    # its terms of order n cancel on paper.
+    anchored = np.eye(k)[problem.anchors]
+    move = problem.leaving - anchored * problem.leaving.sum(axis=1, keepdims=True)
+    moved = c[:, None] * move
+    x = np.vstack([np.eye(k), move])
+    y = np.vstack(
+        [
+            np.diag(moved.sum(axis=0)) - 3 * moved.T @ p + 3 * anchored.T @ moved,
+            6 * c[:, None] * anchored + 2 * moved,
+        ]
+    )
+    pulled_x = x @ inverse
+    xx, xy, yy = pulled_x @ x.T, pulled_x @ y.T, y @ inverse @ y.T
+    terms = xx * (xx * yy + 2 * xy * xy.T) / 3
+    trace = (np.diag(xx) @ y + 2 * np.diag(xy) @ x) / 3
+    correction = fourth / 8 - trace @ inverse @ trace / 8 - terms.sum() / 12
+    return float(correction), EPS * float(
+        np.abs(terms).sum() + np.abs(trace) @ np.abs(inverse) @ np.abs(trace)
+    )

@@ -1,0 +1,114 @@
+"""Scaling the columns until the expected picks meet the totals (Sinkhorn's problem), by Newton's method."""
+
+import numpy as np
+from numba import njit
+from scipy.linalg.lapack import dposv
+
+from permmix.matching.problem import TINY, coupling
+from permmix.results import Floats, Ints
+
+_MAX_STEP = 30.0
+_TOLERANCE = 1e-9  # in standard deviations of a column's total
+
+
+def balance(
+    log_weights: Floats, repeats: Ints, totals: Ints, tolerance: float = _TOLERANCE
+) -> tuple[Floats, float]:
+    """Balanced probabilities, and the log of the factor that they take out of every full assignment.
+
+    Some full assignment must have positive weight.
+    """
+    start = np.zeros(len(totals))
+    tilt, probs, log_norm, converged = _newton(log_weights, repeats, totals, start, tolerance, 40)
+    if converged:
+        return probs, log_norm - float(totals @ tilt)
+    # Weights too far apart for Newton's local view: start from flattened ones and sharpen them.
+    shifted = log_weights - log_weights.max(axis=1, keepdims=True)
+    stages = int(np.log2(1 - shifted[np.isfinite(shifted)].min()) / 2)
+    log_scale = float(repeats @ log_weights.max(axis=1))
+    for stage in range(stages, -1, -1):
+        tilt, probs, log_norm, converged = _newton(
+            shifted / 4**stage, repeats, totals, start, 1e-2 if stage else tolerance, 400
+        )
+        if stage:
+            # Folded in at once, so that a huge tilt does not round away the small ones that follow.
+            shifted = shifted + tilt * 4**stage
+            top = shifted.max(axis=1)
+            shifted -= top[:, None]
+            log_scale += float(repeats @ top - totals @ tilt * 4**stage)
+    if not converged:
+        raise ArithmeticError("the columns could not be balanced: the weights are too far apart")
+    return probs, log_scale + log_norm - float(totals @ tilt)
+
+
+def _newton(
+    log_weights: Floats, repeats: Ints, totals: Ints, tilt: Floats, tolerance: float, steps: int
+) -> tuple[Floats, Floats, float, bool]:
+    """Minimise Σ c log Σ exp(log_weights + tilt) − totals · tilt, with a trust radius for each column."""
+    radius = 2.0
+    for _ in range(steps):
+        probs, anchors, excess, variance, log_norm = _evaluate(log_weights, repeats, totals, tilt)
+        if (excess * excess <= tolerance**2 * (1 + variance)).all():
+            return tilt, probs, log_norm, True
+        hessian = -coupling(probs, repeats)
+        for _ in range(30):
+            hessian.flat[:: len(tilt) + 1] = variance * (1 + 1e-13) + np.abs(excess) / radius + 1e-13
+            _, step, failed = dposv(hessian, -excess)
+            if not failed and _change(probs, anchors, repeats, totals, step) < 0.1 * (excess @ step):
+                tilt, radius = tilt + step, min(4 * radius, _MAX_STEP)
+                break
+            radius /= 4
+        else:  # rounding hides any further descent
+            return tilt, probs, log_norm, bool((excess * excess <= 1e-10 * (1 + variance)).all())
+    return tilt, probs, log_norm, False
+
+
+@njit(cache=True)
+def _evaluate(
+    log_weights: Floats, repeats: Ints, totals: Ints, tilt: Floats
+) -> tuple[Floats, Ints, Floats, Floats, float]:
+    """Probabilities, anchors, E[S] − totals, Var S and the sum of the rows' log-normalisers."""
+    rows, k = log_weights.shape
+    probs, anchors = np.empty((rows, k)), np.empty(rows, np.int64)
+    moved, variance, placed, log_norm = np.zeros(k), np.zeros(k), np.zeros(k, np.int64), 0.0
+    for i in range(rows):
+        j, top, rest = 0, -np.inf, 0.0
+        for a in range(k):
+            if log_weights[i, a] + tilt[a] > top:
+                j, top = a, log_weights[i, a] + tilt[a]
+        for a in range(k):
+            behind = log_weights[i, a] + tilt[a] - top
+            probs[i, a] = np.exp(behind) if a != j and behind > np.log(TINY) else 0.0
+            rest += probs[i, a]
+        stay = 1 / (1 + rest)
+        for a in range(k):
+            probs[i, a] *= stay
+            moved[a] += repeats[i] * probs[i, a]
+            variance[a] += repeats[i] * probs[i, a] * (1 - probs[i, a])
+        probs[i, j], anchors[i] = stay, j
+        moved[j] -= repeats[i] * rest * stay
+        variance[j] += repeats[i] * rest * stay * stay
+        placed[j] += repeats[i]
+        log_norm += repeats[i] * (top + np.log1p(rest))
+    for a in range(k):
+        moved[a] += placed[a] - totals[a]
+    return probs, anchors, moved, variance, log_norm
+
+
+@njit(cache=True)
+def _change(probs: Floats, anchors: Ints, repeats: Ints, totals: Ints, step: Floats) -> float:
+    """What `step` adds to the objective, summed so that nothing of order n cancels."""
+    rows, k = probs.shape
+    rise, unplaced, change = np.empty((k, k)), totals.copy(), 0.0
+    for j in range(k):
+        for a in range(k):
+            rise[j, a] = np.expm1(min(step[a] - step[j], 300.0))
+    for i in range(rows):
+        gain = 0.0
+        for a in range(k):
+            gain += probs[i, a] * rise[anchors[i], a]
+        change += repeats[i] * np.log1p(gain)
+        unplaced[anchors[i]] -= repeats[i]
+    for a in range(k):
+        change -= unplaced[a] * (step[a] - step[0])
+    return change
