@@ -6,17 +6,18 @@ import sys
 import tempfile
 from collections import Counter
 from dataclasses import asdict, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import hydra
+import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
-from yaml import YAMLError
 
 from permmix.designs import DESIGNS
 from sweeps.config import Settings, parse_settings
@@ -40,10 +41,10 @@ def requested_sweeps() -> list[Settings]:
         OmegaConf.register_new_resolver("scratch", lambda: scratch, replace=True)
         try:
             collect()
-        except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:
             raise SweepError(_shorten(error)) from error
     for _, run in jobs:
-        _refuse_hidden_files(run)
+        _check_users_files(run)
     sweeps = [parse_settings(raw) for raw, _ in jobs]
     uses = Counter((sweep.output, sweep.name) for sweep in sweeps if sweep.given_name)
     return [
@@ -63,17 +64,23 @@ def _as_text(argument: str) -> str:
     return f"{key}={QuotedString(text, Quote.single).with_quotes()}"
 
 
-def _refuse_hidden_files(run: Any) -> None:
-    """Hydra silently prefers a built-in file to one of the same name in --config-dir."""
-    used = [f"{group}/{choice}.yaml" for group, choice in run.runtime.choices.items()]
+def _check_users_files(run: Any) -> None:
+    """Refuse the two things in --config-dir that Hydra would silently get wrong."""
+    used = [run.job.config_name, *(f"{group}/{choice}" for group, choice in run.runtime.choices.items())]
     folders = [
         Path(source.path) for source in run.runtime.config_sources if source.provider == "command-line"
     ]
-    for file in [f"{run.job.config_name}.yaml", *used]:
-        for folder in folders:
-            if (folder / file).exists() and (Path(__file__).parent / "conf" / file).exists():
+    for folder, name in product(folders, used):
+        file = name.removesuffix(".yaml") + ".yaml"
+        if not (path := folder / file).exists():
+            continue
+        if (Path(__file__).parent / "conf" / file).exists():
+            raise SweepError(f"{path} has the name of a built-in file, which hides it. Rename it.")
+        for token in yaml.scan(path.read_bytes()):
+            if getattr(token, "plain", False) and re.fullmatch(r"\d+(:\d+)+(\.\d*)?", token.value):
                 raise SweepError(
-                    f"{folder / file} has the name of a built-in file, which hides it. Rename it."
+                    f"{path}, line {token.start_mark.line + 1}: YAML reads {token.value} in base 60. "
+                    "Write a range as lin:FIRST:LAST:COUNT or log:FIRST:LAST:COUNT."
                 )
 
 

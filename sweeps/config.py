@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from permmix.designs import DESIGNS
 from sweeps.errors import SweepError
 from sweeps.execution import BACKENDS
-from sweeps.fingerprint import digest
+from sweeps.fingerprint import code_digest, digest
 from sweeps.grid import Grid, integer, real
 from sweeps.lookup import find_measure, unknown
 from sweeps.measures import BUILT_IN
@@ -18,12 +19,16 @@ from sweeps.point import SPACES, Case, Choice
 # What else lives in an output folder.
 RESERVED_NAMES = re.compile(r"cache|mlartifacts|mlflow\.db.*", re.IGNORECASE)
 
+_loaded_code = cache(code_digest)
+
 
 @dataclass(frozen=True)
 class Settings:
     case: Case
     grid: Grid
     measures: tuple[Choice, ...]
+    # Each measure's digest, taken as its code is loaded: the files may change before the sweep's turn comes.
+    code: tuple[str, ...]
     cluster: Choice
     output: Path
     given_name: str | None
@@ -56,6 +61,8 @@ def parse_settings(raw: dict[str, Any]) -> Settings:
     axes = _section("grid.", raw["grid"], ["size", "n"])
     grid = Grid.parse(axes["size"], axes["n"])
     case = Case(_choice("family", raw, SPACES), _design(raw), integer("seed", raw["seed"]))
+    if not 0 <= case.seed < 2**63:
+        raise SweepError(f"seed must be from 0 to 2**63 - 1, not {case.seed}.")
     for size in (grid.sizes[0], grid.sizes[-1]):
         try:
             case.space(float(size))
@@ -65,7 +72,9 @@ def parse_settings(raw: dict[str, Any]) -> Settings:
     if not isinstance(tracking, bool):
         raise SweepError(f"tracking.enabled must be true or false, not {tracking!r}.")
     output, name = output_folder(raw["output"]), _name(raw["name"])
-    return Settings(case, grid, _measures(raw), _cluster(raw), output, name, tracking, axes)
+    cluster, measures = _cluster(raw), _measures(raw)
+    code = tuple(_loaded_code(measure.name) for measure in measures)
+    return Settings(case, grid, measures, code, cluster, output, name, tracking, axes)
 
 
 def output_folder(text: Any) -> Path:

@@ -21,7 +21,7 @@ from sweeps.config import Settings
 from sweeps.execution import BACKENDS
 from sweeps.execution.batch import Job
 from sweeps.execution.scheduler import schedule
-from sweeps.fingerprint import code_digest, digest
+from sweeps.fingerprint import digest
 from sweeps.lookup import find_measure
 from sweeps.report import FIGURES, write_figures
 from sweeps.store import Cache, write_file, write_table
@@ -40,7 +40,7 @@ class Counts:
 
 def run_sweep(settings: Settings) -> Counts:
     folder, cache = settings.output / settings.name, Cache(settings.output)
-    job = Job(settings.case, settings.measures, tuple(code_digest(m.name) for m in settings.measures))
+    job = Job(settings.case, settings.measures, settings.code)
     manifest = Manifest(settings.record(), settings.grid, _keys(job))
     # Matplotlib would keep its list of fonts in the home folder.
     os.environ.setdefault("MPLCONFIGDIR", str(settings.output / "cache" / "matplotlib"))

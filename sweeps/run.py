@@ -1,27 +1,14 @@
 """`python -m sweeps.run family=poisson`: run, resume or widen a sweep."""
 
-import os
 import signal
 import sys
-from pathlib import Path
 
+from sweeps import environment
 from sweeps.errors import SweepError
-
-THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMBA_NUM_THREADS",
-)
 
 
 def main() -> int:
-    # Before NumPy loads, and inherited by workers: points run side by side, each on one thread.
-    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
-    if not os.access(Path(__file__).parent, os.W_OK):
-        # In a read-only installation Numba would keep its cache in the home folder.
-        os.environ.setdefault("NUMBA_CACHE_DIR", os.path.abspath(".numba_cache"))
+    environment.prepare()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from sweeps.command_line import requested_sweeps

@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from filelock import FileLock
 
+from sweeps.environment import QUIET_MLFLOW
 from sweeps.fingerprint import LIBRARIES, digest
 from sweeps.table import Manifest
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 EXPERIMENT = "permmix"
-QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 MAX_CURVES, MAX_STEPS, MAX_COLUMNS = 12, 100, 20
 # MLflow's charts are linear, so these are logged as logarithms too.
 LOG_SCALE = ("size", "worst_lower", "worst_upper", "log1p_chi2", "regret_gap")
@@ -40,7 +40,7 @@ def database_uri(output: Path) -> str:
 @contextmanager
 def open_experiment(output: Path) -> Iterator[tuple["MlflowClient", str]]:
     """A client and the experiment's id, under a lock: two drivers creating one database can break it."""
-    os.environ.update(QUIET)
+    os.environ.update(QUIET_MLFLOW)
     from mlflow import MlflowClient
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)

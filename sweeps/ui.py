@@ -19,7 +19,8 @@ def main() -> int:
     with open_experiment(output) as (_, experiment):
         # Without the last part, MLflow opens in a mode that hides runs.
         link = f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", database_uri(output)]
+    command = [sys.executable, "-m", "mlflow", "server"]
+    command += ["--backend-store-uri", database_uri(output), "--registry-store-uri", database_uri(output)]
     command += [
         "--host",
         HOST,
@@ -31,9 +32,13 @@ def main() -> int:
         "--log-level warning",
     ]
     command += ["--artifacts-destination", (output / "mlartifacts").as_uri()]
-    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "ERROR"}
+    quiet = {
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_LOGGING_LEVEL": "ERROR",
+        "PYTHONWARNINGS": "ignore",
+    }
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with subprocess.Popen(command, env=os.environ | quiet) as server:
+    with subprocess.Popen(command, env=os.environ | quiet, stdout=subprocess.DEVNULL) as server:
         try:
             while server.poll() is None and not _listening(port):
                 time.sleep(0.2)

@@ -65,6 +65,8 @@ def evaluate(batch: Batch) -> Outcome:
             try:
                 rows.add(size, n, function(Point(job.case, size, n, measure.name), **measure.settings))
             except (Exception, SystemExit) as error:
+                if _interrupted(error):
+                    raise KeyboardInterrupt from None
                 rows.add_failure(size, n, _describe(error))
         done += 1
         if time.perf_counter() - start > MAX_SECONDS:
@@ -73,6 +75,11 @@ def evaluate(batch: Batch) -> Outcome:
     parts = [rows.tables() for rows in results]
     _check_code(job)
     return Outcome(done, seconds, parts)
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    """Numba reports a Ctrl-C that arrives in compiled code as the cause of a SystemError."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _interrupted(error.__cause__))
 
 
 def _describe(error: BaseException) -> str:

@@ -14,21 +14,17 @@ from typing import Any
 
 import psutil
 
+from sweeps.environment import QUIET_RAY
 from sweeps.errors import SweepError
 from sweeps.execution.batch import Batch, Outcome, evaluate
 from sweeps.execution.scheduler import Lost
 
-# Ray reads these as it is imported.
-os.environ.update(
-    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # loopback only, on Linux too
-    RAY_USAGE_STATS_ENABLED="0",
-    RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",  # else `uv run` uploads the working folder
-    RAY_AUTH_MODE="token",  # else any user of this machine can run code in the workers
-    RAY_AUTH_TOKEN=secrets.token_hex(32),
-)
+os.environ.update(QUIET_RAY)
 
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError, WorkerCrashedError
+
+_TOKEN = secrets.token_hex(32)
 
 
 # The scheduler retries, since Ray would rerun for ever a task that always runs out of memory.
@@ -74,6 +70,7 @@ def _start(workers: int | None, home: str) -> None:
     # Ray asks cloud metadata addresses who hosts it, unless it finds this file in the home folder.
     Path(private, "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.update(HOME=private, PYTHONPATH=os.pathsep.join(map(os.path.abspath, sys.path)))
+    os.environ["RAY_AUTH_TOKEN"] = _TOKEN
     others = set(psutil.Process().children(recursive=True))
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:

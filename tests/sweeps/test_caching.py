@@ -1,10 +1,13 @@
 """The command, run again and again as a user would."""
 
 import shutil
+import signal
+import time
 from pathlib import Path
 
 import permmix
 
+SERIAL = ("cluster=serial", "tracking.enabled=false", "grid.size=1")
 MEASURES = """
     import os
     import helper
@@ -85,3 +88,46 @@ def test_a_failure_keeps_the_other_columns_and_is_all_that_is_retried(folder):
     out = folder.sweep("measures=[mine.fragile,mine.scaled]")
     assert "2 reused, 2 computed, 0 failed" in out
     assert (out.count("called scaled"), out.count("called fragile")) == (0, 2)
+
+
+def test_code_edited_during_a_multirun_does_not_lend_its_key_to_the_loaded_code(folder):
+    folder.write("helper.py", "FACTOR = 2")
+    source = """
+        import helper
+
+        def edits(point):
+            if point.n == 100:
+                with open("helper.py", "w") as file:
+                    file.write("FACTOR = 3")
+            return {"x": helper.FACTOR}
+    """
+    folder.write("mine.py", source)
+    folder.start("-m", "measures=[mine.edits]", "grid.n=10,100,1000", *SERIAL).communicate()
+    folder.sweep("measures=[mine.edits]", "grid.n=1000", "grid.size=1")
+    assert folder.table()["x"].to_pylist() == [3]
+
+
+def test_ctrl_c_inside_compiled_code_stops_the_sweep_and_fails_no_point(folder):
+    source = """
+        import numba, numpy as np
+
+        @numba.njit
+        def spin(steps):
+            x = np.ones(2)
+            for step in range(steps):
+                x[0] = np.sin(x[0] + step)
+            return x
+
+        def compiled(point):
+            spin(1)
+            print("ready", flush=True)
+            while True:
+                spin(10**7)
+    """
+    folder.write("mine.py", source)
+    driver = folder.start("measures=[mine.compiled]", "name=s", *SERIAL)
+    driver.stdout.readline()
+    time.sleep(0.1)
+    driver.send_signal(signal.SIGINT)
+    driver.communicate(timeout=30)
+    assert (driver.returncode, len(folder.table())) == (130, 0)

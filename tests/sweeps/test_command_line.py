@@ -41,6 +41,7 @@ def test_default_grids(parse, family, ends):
         ("measures=[spectrun]", "Did you mean spectrum"),
         ("measures=[absent.f]", "absent"),
         ("measures=[math.pi]", "function of one point"),
+        ("seed=1e30", "seed"),
         ("regret.rtol=-1", "regret.rtol"),
         ("cluster.workers=0", "cluster.workers"),
         ("output=s3://bucket/dir", "output"),
@@ -87,3 +88,9 @@ def test_a_users_file_is_read_unless_a_built_in_would_hide_it(parse, tmp_path):
     assert parse("--config-dir=conf", "--config-name=mine")[0].grid.ns.tolist() == [50, 1000]
     with pytest.raises(SweepError, match="hides it"):
         parse("--config-dir=conf")
+
+
+def test_a_range_that_yaml_reads_in_base_60_is_refused(parse, tmp_path):
+    (tmp_path / "mine.yaml").write_text("defaults: [sweep, _self_]\ngrid:\n  size: 1:30:5\n")
+    with pytest.raises(SweepError, match="line 3"):
+        parse("--config-dir=.", "--config-name=mine")

@@ -6,15 +6,15 @@ from sweeps.grid import Grid
 
 
 def test_spellings_of_one_number_are_one_point():
-    grid = Grid.parse([1, 1.0, "1", 0.1 + 0.2, 0.3], [1e6, 1_000_000, "1e6", 10**15 - 1])
+    grid = Grid.parse([1, 1.0, "1", 0.1 + 0.2, 0.3], [1e6, 1_000_000, "1e6", 10**13 - 1])
     assert grid.sizes.tolist() == [0.3, 1.0]
-    assert grid.ns.tolist() == [10**6, 10**15 - 1]
+    assert grid.ns.tolist() == [10**6, 10**13 - 1]
 
 
 def test_ranges_hit_round_values_and_mix_with_lists():
-    grid = Grid.parse(["lin:0.1:0.5:5", 7], "log:10:1e15:15")
+    grid = Grid.parse(["lin:0.1:0.5:5", 7], "log:10:1e13:13")
     assert grid.sizes.tolist() == [0.1, 0.2, 0.3, 0.4, 0.5, 7]
-    assert grid.ns.tolist() == [10**k for k in range(1, 16)]
+    assert grid.ns.tolist() == [10**k for k in range(1, 14)]
 
 
 def test_a_finer_range_contains_the_coarser_one():

@@ -93,8 +93,8 @@ def test_a_sweep_keeps_to_loopback_and_out_of_the_home_folder(folder, tmp_path):
         "-qq",
     ]
     prefix += ["-e", "trace=bind,connect,sendto,sendmsg,sendmmsg", "-s", "0", "-o", str(trace)]
-    # Long enough for Ray's periodic reports to start.
-    folder.write("mine.py", "import time\ndef wait(point):\n    time.sleep(15)\n    return {}")
+    # The measure imports Ray and MLflow early, and lasts until Ray's periodic reports would start.
+    folder.write("mine.py", "import time, ray, mlflow\ndef wait(point):\n    time.sleep(15)\n    return {}")
     out = folder.run("measures=[bounds,mine.wait]", "grid.size=1", "grid.n=10", prefix=prefix)
     assert "Browse:" in out
     calls = [line for line in trace.read_text().splitlines() if "sa_family=AF_INET" in line]

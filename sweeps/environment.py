@@ -1,0 +1,25 @@
+"""Environment variables that libraries read as they are imported. Workers inherit them."""
+
+import os
+from pathlib import Path
+
+# Points run side by side, each on one thread.
+ONE_THREAD = {
+    f"{library}_THREADS": "1"
+    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMBA_NUM")
+}
+QUIET_RAY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on Linux too
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else `uv run` uploads the working folder
+    "RAY_AUTH_MODE": "token",  # else any user of this machine can run code in the workers
+}
+QUIET_MLFLOW = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+
+
+def prepare() -> None:
+    """Call this first: a user's measure may import Ray or MLflow long before the sweep does."""
+    os.environ.update(ONE_THREAD | QUIET_RAY | QUIET_MLFLOW)
+    if not os.access(Path(__file__).parent, os.W_OK):
+        # In a read-only installation Numba would keep its cache in the home folder.
+        os.environ.setdefault("NUMBA_CACHE_DIR", os.path.abspath(".numba_cache"))
