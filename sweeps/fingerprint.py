@@ -21,30 +21,34 @@ def digest(value: Any) -> str:
 
 
 def code_digest(measure: str) -> str:
-    """Covers permmix, the built-in measures and, for `module.function`, all that the module imports.
+    """The digest of a measure's source, followed by one of the versions of the libraries it uses."""
+    installed = _dependencies(measure)[1]
+    owners = metadata.packages_distributions() if installed else {}
+    names = {*LIBRARIES, *(owner for module in installed for owner in owners.get(module, []))}
+    return f"{source_digest(measure)}-{digest({name: metadata.version(name) for name in names})[:8]}"
+
+
+def source_digest(measure: str) -> str:
+    """Covers permmix, the built-in measures and, for `module.function`, the local code that it imports.
 
     Files count by content and not by place, so a moved or reinstalled copy keeps its results.
     """
-    sources = {name: _sources(name) for name in ("permmix", *OWN_MODULES)}
-    versions = {name: metadata.version(name) for name in LIBRARIES}
-    if "." in measure:
-        local, installed = _dependencies(measure.partition(".")[0])
-        sources |= local
-        owners = metadata.packages_distributions() if installed else {}
-        versions |= {owner: metadata.version(owner) for name in installed for owner in owners.get(name, [])}
-    hashes = {
-        f"{name}/{label}": hashlib.sha256(path.read_bytes()).hexdigest()
-        for name, files in sources.items()
-        for label, path in files.items()
-    }
-    return digest([hashes, versions])
+    sources = {name: _sources(name) for name in ("permmix", *OWN_MODULES)} | _dependencies(measure)[0]
+    return digest(
+        {
+            f"{name}/{label}": hashlib.sha256(path.read_bytes()).hexdigest()
+            for name, files in sources.items()
+            for label, path in files.items()
+        }
+    )
 
 
-def _dependencies(root: str) -> tuple[dict[str, dict[str, Path]], set[str]]:
-    """The source files of `root` and the local modules it reaches, and the installed ones they name."""
+def _dependencies(measure: str) -> tuple[dict[str, dict[str, Path]], set[str]]:
+    """The files of a user's module and of the local ones it reaches, and the installed ones they name."""
     local: dict[str, dict[str, Path]] = {}
     installed: set[str] = set()
-    seen, pending = {"permmix", "sweeps", "__main__", *LIBRARIES}, [root]
+    root, dot, _ = measure.partition(".")
+    seen, pending = {"permmix", "sweeps", "__main__", *LIBRARIES}, [root] if dot else []
     while pending:
         if (name := pending.pop()) in seen:
             continue

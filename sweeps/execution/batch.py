@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sweeps.errors import SweepError
-from sweeps.fingerprint import code_digest
+from sweeps.fingerprint import source_digest
 from sweeps.lookup import find_measure
 from sweeps.point import Case, Choice, Point
 from sweeps.values import Rows
@@ -96,6 +96,9 @@ def _check_code(job: Job) -> None:
     """
     for measure, code in zip(job.measures, job.code, strict=True):
         if _checked.get((measure.name, code)) != len(sys.modules):
-            if code_digest(measure.name) != code:
-                raise SweepError(f"The code behind {measure.name} changed while the sweep ran. Run it again.")
+            if not code.startswith(source_digest(measure.name)):
+                raise SweepError(
+                    f"The code behind {measure.name} changed while the sweep ran. Run it again. "
+                    "(A measure that changes sys.path must do so at the top of its module.)"
+                )
             _checked[measure.name, code] = len(sys.modules)

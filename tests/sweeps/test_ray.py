@@ -13,9 +13,9 @@ GRID = ("grid.size=lin:1:10:10", "grid.n=[10,100]", "name=s", "tracking.enabled=
 
 
 def test_serial_and_ray_give_the_same_table(folder):
-    # `measures` is also the name of one of the package's own modules.
+    # `measures` is also the name of one of the package's own modules, and Ray carries its own psutil.
     source = """
-        import os, numba
+        import os, numba, psutil
 
         def probe(point):
             threads = numba.get_num_threads()
