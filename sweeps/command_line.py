@@ -96,4 +96,4 @@ def _shorten(error: Exception) -> str:
         return f"{key}: write a list as '{key}=[{values}]', or add --multirun for one sweep per value."
     if isinstance(error.__cause__, ConfigAttributeError | ConfigKeyError):
         return f"{lines[0]} There is no such setting; add --help to the command to list them."
-    return " ".join(lines[:2])
+    return " ".join(lines if isinstance(error, yaml.YAMLError) else lines[:2])

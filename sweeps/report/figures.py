@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from permmix.mixture import MAX_N
 from permmix.results import Floats
 from sweeps.report.surface import Surface
 
@@ -57,7 +58,7 @@ def phase_map(surface: Surface) -> Figure:
     else:
         contours = None
 
-    ns = np.unique(np.geomspace(max(2, y[0]), y[-1], 200).round())
+    ns = np.unique(np.geomspace(max(2, y[0]), min(MAX_N, y[-1]), 200).round())
     outline = [patheffects.withStroke(linewidth=3, foreground="white")]
     for axes in (left, right):
         lines: list[Any] = [
