@@ -50,7 +50,7 @@ def phase_map(surface: Surface) -> Figure:
     mesh = left.pcolormesh(x, y, lower, norm=LogNorm(), cmap="viridis", rasterized=True)
     figure.colorbar(mesh, pad=0.02)
     ratio = np.ma.masked_invalid(surface.upper / lower)
-    figure.colorbar(right.pcolormesh(x, y, ratio, vmin=1, cmap="cividis", rasterized=True), pad=0.03)
+    figure.colorbar(right.pcolormesh(x, y, ratio, vmin=1, cmap="Oranges", rasterized=True), pad=0.03)
     if min(lower.shape) > 1 and lower.min() < lower.max():
         # Colour alone hides the growth past the first elbow, as the values below it span many decades.
         levels = [v for v in (1e-4, 1e-2, 1, 3, 10, 30, 100, 300, 1000) if lower.min() < v < lower.max()]
