@@ -1,8 +1,5 @@
 """‖PI − separable‖² for many histograms of one mixture."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 
 from permmix.decisions.population import Population
@@ -11,53 +8,56 @@ from permmix.matching.fourier import log_factor
 from permmix.matching.lattice import Lattice, lattice
 from permmix.results import Floats, Ints
 
+_DEPTH = 22.0
+_LEAST_CHANCE = 1e-5  # of meeting the totals, relative to a balanced histogram's
 
-@dataclass(frozen=True)
+
 class Distances:
-    """`measure(histograms)` gives an estimate for each, unbiased but for the systematic error beside it."""
+    """Call it on histograms for an estimate of each, unbiased but for the systematic error given beside it."""
 
-    measure: Callable[[Ints], tuple[Floats, Floats]]
-    cost: float  # of one histogram, in `Effort`'s units
+    def __init__(self, population: Population, rtol: float, rng: np.random.Generator) -> None:
+        expected = population.expected
+        nodes, k = expected.probs.shape
+        points = lattice(expected.coupling, expected.totals, _DEPTH, 1e6 / nodes, drift=4)
+        self._population = population
+        self._together = _Together(population, points) if points else None
+        self._effort = Effort(rtol / 2, 0.0, rng, quick=2e6, cap=0.0, cutoff=1e-3 * rtol / k, chains=2)
+        alone = 1e6 + min(nodes, expected.n) * k * (100 + k / 2)
+        self.cost = 2e4 + len(points.weights) * (40 + 0.3 * nodes) if points else alone  # of one histogram
+
+    def __call__(self, histograms: Ints) -> tuple[Floats, Floats]:
+        squared = self._together(histograms) if self._together else np.full(len(histograms), np.nan)
+        bias = np.zeros(len(histograms))
+        for i in np.flatnonzero(np.isnan(squared)):
+            squared[i], bias[i] = _alone(self._population, histograms[i], self._effort)
+        return squared, bias
 
 
-def distances(population: Population, rtol: float, rng: np.random.Generator) -> Distances:
-    expected = population.expected
-    nodes, k = expected.probs.shape
-    if points := lattice(expected.coupling, expected.totals, 22, 1e6 / nodes, drift=4):
-        return Distances(_together(population, points), 2e4 + len(points.weights) * (40 + 0.3 * nodes))
-    effort = Effort(rtol / 2, 0.0, rng, quick=2e6, cap=0.0, cutoff=1e-3 * rtol / k, chains=2)
-    cost = 1e6 + min(nodes, expected.n) * k * (100 + k / 2)
-    return Distances(
-        lambda histograms: tuple(np.transpose([_alone(population, h, effort) for h in histograms])), cost
-    )
+class _Together:
+    """The Fourier sum for all histograms at once, as two matrix products; NaN for one that needs a tilt."""
 
+    def __init__(self, population: Population, points: Lattice) -> None:
+        self._expected, self._points = population.expected, points
+        probs, anchors = population.expected.probs, population.expected.anchors
+        logs = np.empty((len(probs), len(points.weights)), complex)
+        pulls = np.empty((population.features.shape[1], *logs.shape), complex)
+        for anchor in range(probs.shape[1]):
+            angles, nodes = points.angles(anchor), np.flatnonzero(anchors == anchor)
+            for q in nodes:
+                logs[q] = log_factor(probs[q], angles)
+            pulls[:, nodes] = (
+                (population.residuals * probs)[:, nodes] @ np.expm1(1j * angles) / np.exp(logs[nodes])
+            )
+        self._logs, self._pulls = logs.view(float), pulls.conj().view(float).transpose(0, 2, 1)
 
-def _together(population: Population, points: Lattice) -> Callable[[Ints], tuple[Floats, Floats]]:
-    """The Fourier sum for all histograms at once, as two matrix products. None of them strays enough to need a tilt."""
-    expected = population.expected
-    k = len(expected.totals)
-    logs = np.empty((len(expected.probs), len(points.weights)), complex)
-    pulls = np.empty((population.features.shape[1], *logs.shape), complex)
-    for anchor in range(k):
-        angles, nodes = points.angles(anchor), np.flatnonzero(expected.anchors == anchor)
-        for q in nodes:
-            logs[q] = log_factor(expected.probs[q], angles)
-        pulls[:, nodes] = (
-            (population.residuals * expected.probs)[:, nodes] @ np.expm1(1j * angles) / np.exp(logs[nodes])
-        )
-    anchored, conjugates = np.eye(k)[expected.anchors], pulls.conj().view(float).transpose(0, 2, 1)
-
-    def measure(histograms: Ints) -> tuple[Floats, Floats]:
-        counts = histograms.astype(float)
-        exponents = (counts @ logs.view(float)).view(complex) + 1j * points.phases(
-            counts @ anchored - expected.totals
-        )
-        exponents.real = np.maximum(exponents.real, -200)
-        terms = points.weights * np.exp(exponents)
-        shifts = terms.view(float) @ conjugates / terms.real.sum(axis=1, keepdims=True)
-        return (counts * (shifts**2).sum(axis=0)).sum(axis=1), np.zeros(len(counts))
-
-    return measure
+    def __call__(self, histograms: Ints) -> Floats:
+        counts, totals = histograms.astype(float), self._expected.totals
+        surplus = counts @ np.eye(len(totals))[self._expected.anchors] - totals
+        exponents = (counts @ self._logs).view(complex) + 1j * self._points.phases(surplus)
+        terms = self._points.weights * np.exp(np.maximum(exponents.real, -200) + 1j * exponents.imag)
+        chance = terms.real.sum(axis=1, keepdims=True)
+        chance[chance < _LEAST_CHANCE * np.abs(terms).sum(axis=1, keepdims=True)] = np.nan
+        return (counts * ((terms.view(float) @ self._pulls / chance) ** 2).sum(axis=0)).sum(axis=1)
 
 
 def _alone(population: Population, histogram: Ints, effort: Effort) -> tuple[float, float]:

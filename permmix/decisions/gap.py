@@ -3,7 +3,7 @@
 import numpy as np
 
 from permmix.checks import check_options
-from permmix.decisions.distances import distances
+from permmix.decisions.distances import Distances
 from permmix.decisions.linear import LinearTilt
 from permmix.decisions.population import Population
 from permmix.divergence import log1p_chi2
@@ -14,7 +14,7 @@ from permmix.stirling import log_multinomial_peak
 
 _CHANNEL_ERROR = 1e-5  # relative, of the rough channel
 _CAP = 3e10  # operations, at which sampling stops
-_FIRST_ROUND = 5e7
+_FIRST_ROUND = 1e8
 _MIN_DRAWS, _BATCH = 96, 512
 
 
@@ -66,16 +66,16 @@ def regret_gap_bound(mixture: Mixture, *, rng: Seed = None) -> float:
 def _simulate(
     population: Population, linear: LinearTilt, rtol: float, atol: float, rng: np.random.Generator
 ) -> Estimate[float]:
-    oracle, risk = distances(population, np.clip(rtol, 1e-3, 0.05), rng), population.risks.sum()
+    oracle, risk = Distances(population, np.clip(rtol, 1e-3, 0.05), rng), population.risks.sum()
     crossings = population.expected.repeats @ population.expected.leaving.sum(axis=1)
     most = int(max(_CAP / oracle.cost, _MIN_DRAWS / 3))
-    wanted, batches = int(min(max(_FIRST_ROUND / oracle.cost, _MIN_DRAWS), most)), []
+    wanted = int(min(np.clip(_FIRST_ROUND / oracle.cost, _MIN_DRAWS, _BATCH), most))
+    batches: list[Floats] = []
     while True:
-        while (drawn := sum(map(len, batches))) < wanted:
-            histograms, losses = population.draw(min(wanted - drawn + (wanted - drawn) % 2, _BATCH), rng)
+        while (drawn := sum(len(batch) for batch in batches)) < wanted:
+            histograms, weights = population.draw(min(wanted - drawn + (wanted - drawn) % 2, _BATCH), rng)
             control, mean = linear.control(histograms)
-            weights = 2 / (1 + losses)  # plain density over that of the even blend of plain and biased draws
-            squared, bias = oracle.measure(histograms)
+            squared, bias = oracle(histograms)
             batches.append(
                 np.column_stack([weights * squared, weights * bias, weights - 1, weights * control - mean])
             )
@@ -98,7 +98,7 @@ def _simulate(
 
 
 def _adjust(values: Floats, controls: Floats) -> Floats:
-    """Each value less its regression on controls of mean 0, fitted to the other draws so as to add no bias."""
+    """Each value less its regression on controls of mean 0, fitted to the others so as to add no bias."""
     scales = np.abs(controls).max(axis=0)
     design = np.column_stack([np.ones(len(values)), controls / np.where(scales > 0, scales, 1)])
     pulls = np.linalg.solve(design.T @ design + 1e-6 * np.diag(np.arange(design.shape[1]) > 0), design.T)

@@ -42,7 +42,8 @@ def pi_oracle(
     atoms, counts = mixture.distinct.atoms, mixture.distinct.counts
     if len(values) * len(atoms) > MAX_ENTRIES:
         raise ValueError(
-            f"{len(values)} distinct observations times {len(atoms)} distinct atoms are past the limit of {MAX_ENTRIES:g}"
+            f"{len(values)} distinct observations times {len(atoms)} distinct atoms "
+            f"are past the limit of {MAX_ENTRIES:g}"
         )
     log_prior, prior = _posterior(mixture, values)
     if (log_weights := usable_weights(log_prior, repeats, counts)) is None:
@@ -59,7 +60,7 @@ def pi_oracle(
         4 * EPS * np.abs(log_prior).max(where=problem.leaving > EPS, initial=1) * np.ptp(atoms)
         + 4 * EPS * np.abs(atoms).max()
     )
-    error = np.hypot(shift.noise, shift.bias).reshape(shape) + rounding
+    error = np.sqrt(shift.noise**2 + shift.unseen**2 + shift.bias**2).reshape(shape) + rounding
     return Estimate(value[places], error[places], shift.method, shift.kind)
 
 

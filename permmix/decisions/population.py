@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from permmix.channel import Channel, Patch, log_normaliser
+from permmix.laplacian import resistances
 from permmix.matching import Matching
 from permmix.matching.problem import TINY
 from permmix.mixture import Mixture
 from permmix.results import Floats, Ints
 
 MAX_ENTRIES = 3 * 10**7  # nodes times atoms
-_NEGLIGIBLE = 1e-8  # a node's share of an atom's mass, of the risk, and of one observation
+_NEGLIGIBLE = 1e-8  # a node's expected observations, and its share of the stakes
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Population:
             )
         features = (atoms - atoms[len(atoms) // 2]).reshape(len(atoms), -1)
         whole = cls(channel.log_masses(), channel.counts, features, atoms.ndim == 1)
-        risks = whole.risks.sum(axis=1)
-        kept = (whole.masses @ channel.counts > _NEGLIGIBLE) | (risks > _NEGLIGIBLE * risks.sum())
+        stakes = (whole.masses * whole.stakes) @ channel.counts
+        kept = (whole.masses @ channel.counts > _NEGLIGIBLE) | (stakes > _NEGLIGIBLE * stakes.sum())
         log_masses = whole.log_masses[kept]
         return cls(log_masses - log_normaliser(log_masses.T).T, channel.counts, features, whole.ordered)
 
@@ -70,31 +71,43 @@ class Population:
         return beyond - (np.exp(self.log_posterior) * beyond).sum(axis=2, keepdims=True)
 
     @cached_property
-    def losses(self) -> Floats:
-        """The separable oracle's squared error on an item of each atom at each node."""
-        return (self.residuals**2).sum(axis=0)
+    def risks(self) -> Floats:
+        """The separable oracle's total risk, split by node and atom."""
+        return self.masses * self.counts * (self.residuals**2).sum(axis=0)
 
     @cached_property
-    def risks(self) -> Floats:
-        """The same in expectation; they sum to the separable oracle's total risk."""
-        return self.masses * self.counts * self.losses
+    def stakes(self) -> Floats:
+        """Roughly what one item of each atom at each node adds to the gap.
+
+        That is its separable loss if such confusions are rare, and 1/F of it if they happen F times.
+        """
+        own = 1 / self.counts + 1 / self.counts[:, None]
+        apart = np.clip(resistances(self.expected.coupling + 1e-9)[0] - own, 1e-6 * own, 1)
+        posterior, moves = (
+            np.exp(self.log_posterior),
+            self.features.T[:, :, None] - self.features.T[:, None, :],
+        )
+        return ((posterior @ (moves * np.sqrt(apart))) ** 2).sum(axis=0)
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Histograms, draws by nodes, and each one's separable loss as a multiple of its mean.
+        """Histograms, draws by nodes, and their importance weights.
 
-        Every second draw is biased by that loss: one of its items is placed in proportion to `risks`.
+        Every second draw has one item planted in proportion to its stake, so that rare confusions show up.
         """
-        risks = self.risks.ravel() / self.risks.sum()
-        nodes, atoms = np.divmod(rng.choice(len(risks), size, p=risks), len(self.counts))
+        expected = (self.masses * self.counts * self.stakes).ravel()
+        nodes, atoms = np.divmod(
+            rng.choice(len(expected), size, p=expected / expected.sum()), len(self.counts)
+        )
         planted = np.arange(size) % 2
-        histograms, losses = np.zeros((size, len(self.masses)), np.int64), planted * self.losses[nodes, atoms]
+        histograms, stakes = np.zeros((size, len(self.masses)), np.int64), planted * self.stakes[nodes, atoms]
         histograms[np.arange(size), nodes] = planted
         for a, (count, support) in enumerate(zip(self.counts, self._supports, strict=True)):
             masses = self.masses[support, a]
             items = rng.multinomial(count - planted * (atoms == a), masses / masses.sum())
             histograms[:, support] += items
-            losses += items @ self.losses[support, a]
-        return histograms, losses / self.risks.sum()
+            stakes += items @ self.stakes[support, a]
+        # Planting multiplies a data set's density by its total stake over the mean total.
+        return histograms, 2 * expected.sum() / (expected.sum() + stakes)
 
     @cached_property
     def _supports(self) -> list[Ints]:

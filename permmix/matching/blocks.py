@@ -13,23 +13,26 @@ _NEGLIGIBLE = 1e-7  # expected picks across a cut; they matter only in pairs, on
 
 @dataclass(frozen=True)
 class Split:
-    """`probs` has every row confined to its block. Blocks of one column need no solving and are not listed."""
+    """Blocks of one column need no solving, and are not listed."""
 
-    probs: Floats
+    probs: Floats  # with every row confined to its block
     blocks: list[tuple[Ints, Ints, Matching]]  # rows, columns and their problem
     sizes: Ints  # picks in each block, listed or not
+    escapes: Floats  # each row's chance of leaving its block
     log_confined: float  # log P(no pick leaves its block)
-
-    @property
-    def error(self) -> float:
-        return self.log_confined**2
 
 
 def split(problem: Matching) -> Split:
     rows, k = problem.probs.shape
     labels = components(problem.coupling, _NEGLIGIBLE / k)
     if k > 1 and not labels.any():
-        return Split(problem.probs, [(np.arange(rows), np.arange(k), problem)], np.array([problem.n]), 0.0)
+        return Split(
+            problem.probs,
+            [(np.arange(rows), np.arange(k), problem)],
+            np.array([problem.n]),
+            np.zeros(rows),
+            0.0,
+        )
     row_labels = labels[problem.anchors]
     inside = row_labels[:, None] == labels
     escape = np.where(inside, 0, problem.probs).sum(axis=1)
@@ -43,4 +46,4 @@ def split(problem: Matching) -> Split:
         )
         blocks.append((i, a, block))
     sizes = np.bincount(labels, problem.totals).astype(np.int64)
-    return Split(probs, blocks, sizes, float(problem.repeats @ np.log1p(-escape)))
+    return Split(probs, blocks, sizes, escape, float(problem.repeats @ np.log1p(-escape)))

@@ -21,7 +21,7 @@ def value(problem: Matching, budget: float) -> Estimate[float] | None:
     if not problem.overlap:
         return None
     h, probs = problem.totals, problem.probs
-    flows = np.maximum(h[:-1] * np.diag(probs, 1), 1e-300)
+    flows = np.maximum(np.sqrt(h[:-1] * np.diag(probs, 1)) * np.sqrt(h[1:] * np.diag(probs, -1)), 1e-300)
     most = np.minimum(h[:-1], h[1:])
     reach = 7 * np.sqrt(flows) + 14
     low, high = (

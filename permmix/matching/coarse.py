@@ -4,7 +4,6 @@ Columns that the normal approximation can tell apart are merged into cells, and 
 leave their cell are pooled into a few that leave more often. Any method then solves what is left.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +13,7 @@ from scipy.spatial.distance import squareform
 
 from permmix.matching.problem import TINY, Matching, Table
 from permmix.matching.saddle import Normal, reweigh
-from permmix.results import Floats, Ints, Kind
+from permmix.results import Estimate, Floats, Ints, Kind
 
 # The sizes of the errors, as multiples of their scales. benchmarks/calibration.py tests them.
 _MERGE_ERROR = 0.15
@@ -56,8 +55,10 @@ class Merged:
         within = fine.probs / np.maximum(self.problem.probs, TINY)[:, cells]
         error = self.fine.table_error(np.minimum(np.abs(distances), 1))
         error += within * np.broadcast_to(table.error, self.problem.probs.shape)[:, cells]
-        return _derived(
-            table, lambda sweeps: reweigh(fine, within * table.draw(sweeps)[:, cells], distances), error
+        return replace(
+            table,
+            draw=lambda sweeps: reweigh(fine, within * table.draw(sweeps)[:, cells], distances),
+            error=error,
         )
 
 
@@ -113,17 +114,18 @@ class Pooled:
             (table.error / pooled)[self.rows]
             + np.maximum.outer(self.errors[self.fine.problem.anchors], self.errors)
         )
-        return _derived(table, draw, error)
+        return replace(table, draw=draw, error=error)
 
 
 def pool(normal: Normal, tolerance: float) -> Pooled | None:
-    """Pools whose effect on the value is within `tolerance` each, or None if they would save little."""
+    """Pools whose effect on the value is within `tolerance`, or None if they would save little."""
     problem, k = normal.problem, len(normal.problem.totals)
     anchors, leave = problem.anchors, problem.leaving.sum(axis=1)
     # Pooling turns a nearly Poisson number of leavers into a binomial one. The normal term makes up
     # for that, and the better the more of them there are.
     crowd = np.maximum(np.bincount(anchors, problem.repeats * leave, k), 1)
-    chance = np.minimum(tolerance / _POOL_ERROR * crowd, 0.2)
+    heavy = max((problem.totals > 10).sum(), 1)
+    chance = np.minimum(tolerance / heavy / _POOL_ERROR * crowd, 0.2)
     quiet = leave < chance[anchors]
     flows = np.zeros((k, k))
     np.add.at(flows, anchors[quiet], problem.repeats[quiet, None] * problem.leaving[quiet])
@@ -145,10 +147,42 @@ def pool(normal: Normal, tolerance: float) -> Pooled | None:
     return Pooled(normal, pooled, rows, _POOL_ERROR * flows.sum(axis=1) / np.maximum(after, 1) / crowd)
 
 
-def _derived(table: Table, draw: Callable[[int], Floats], error: Floats) -> Table:
-    kind: Kind = "sampled" if table.kind == "sampled" else "asymptotic"
-    return replace(table, draw=draw, error=error, method=coarse_name(table.method), kind=kind)
+@dataclass(frozen=True)
+class Coarse:
+    """A stand-in `problem`, and the stages that carry its answers back."""
+
+    problem: Matching
+    stages: list[Merged | Pooled]
+
+    @property
+    def error(self) -> float:
+        return sum(stage.error for stage in self.stages)
+
+    def value(self, inner: Estimate[float]) -> Estimate[float]:
+        if not self.stages:
+            return inner
+        value = inner.value + sum(stage.offset for stage in self.stages)
+        return Estimate(value, float(np.hypot(inner.error, self.error)), *_labels(inner))
+
+    def table(self, inner: Table) -> Table:
+        if not self.stages:
+            return inner
+        method, kind = _labels(inner)
+        for stage in reversed(self.stages):
+            inner = stage.refine(inner)
+        return replace(inner, method=method, kind=kind)
 
 
-def coarse_name(method: str) -> str:
-    return f"coarse {method.removeprefix('coarse ')}"
+def coarsen(normal: Normal, merging: float, pooling: float, rounds: int) -> Coarse:
+    """Up to `rounds` merges that share the tolerance `merging`, then pools within `pooling`."""
+    stages: list[Merged | Pooled] = []
+    while len(stages) < rounds and len(normal.problem.totals) > 1 and (merged := merge(normal, merging)):
+        stages.append(merged)
+        normal, merging = merged.coarse, merging - merged.error
+    if len(normal.problem.totals) > 1 and (pooled := pool(normal, pooling)):
+        return Coarse(pooled.problem, [*stages, pooled])
+    return Coarse(normal.problem, stages)
+
+
+def _labels(inner: Estimate[float] | Table) -> tuple[str, Kind]:
+    return f"coarse {inner.method}", "sampled" if inner.kind == "sampled" else "asymptotic"

@@ -45,10 +45,7 @@ def log_factor(probs: Floats, angles: Floats) -> Complexes:
                 sine = np.sin(half)
                 x -= 2 * probs[a] * sine * sine
                 y += 2 * probs[a] * sine * np.cos(half)
-        if x > -0.25:
-            size = np.log1p(x * (2 + x) + y * y)
-        else:
-            size = np.log(max((1 + x) ** 2 + y * y, _FLOOR**2))
+        size = np.log1p(x * (2 + x) + y * y) if x > -0.25 else np.log(max((1 + x) ** 2 + y * y, _FLOOR**2))
         logs[p] = complex(size / 2, np.arctan2(y, 1 + x))
     return logs
 
@@ -68,7 +65,7 @@ def _waves(points: Lattice) -> tuple[Floats, Floats]:
 def _terms(problem: Matching, points: Lattice) -> tuple[Complexes, float]:
     """The weighted integrand at each point, and the relative error of its sum."""
     many = problem.repeats > _FEW
-    unplaced = problem.totals - np.bincount(problem.anchors[many], problem.repeats[many], len(problem.totals))
+    unplaced = problem.totals - problem.repeats[many] @ np.eye(len(problem.totals))[problem.anchors[many]]
     unplaced[0] -= unplaced.sum()  # the few are multiplied relative to column 0
     exponent = -1j * points.phases(unplaced)
     for i in np.flatnonzero(many):

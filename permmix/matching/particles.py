@@ -20,23 +20,25 @@ def value(
     if (plan := schedule(problem, min(target, 1e-2) / 100 / len(problem.probs), np.inf)) is None:
         return None
     affordable = budget / (_PICK_COST * problem.n + _ENTRY_COST * len(plan.probs))
-    if affordable < _RUNS * _MIN_PARTICLES / 4:
+    if affordable < _RUNS * _MIN_PARTICLES:
         return None
     width = int(np.diff(plan.offsets).max())
     start = float(plan.totals @ np.log(plan.masses) - gammaln(plan.totals + 1).sum())
 
+    strays = float(problem.repeats @ problem.leaving.sum(axis=1))
+
     def runs(samples: float) -> tuple[float, float, int]:
         particles = int(np.clip(samples // _RUNS, _MIN_PARTICLES, _MAX_PARTICLES))
         count = max(_RUNS, int(samples // particles))
-        return *_combine(
-            np.array([_run(plan, width, particles, rng) for _ in range(count)])
-        ), particles * count
+        mean, error = _combine(np.array([_run(plan, width, particles, rng) for _ in range(count)]))
+        # A pick too rare to have shown up weighs about one particle, or less.
+        return mean, np.hypot(error, min(0.5 / (particles * count), strays)), particles * count
 
-    mean, error, used = runs(min(affordable / 8, 4096))
+    mean, error, used = runs(min(affordable / 16, 4096))
     # The pilot only sets the size of the real run: stopping when the error looks small would flatter it.
+    if error * np.sqrt(used / affordable) > to_beat:
+        return None
     if affordable > 2 * used:
-        if error * np.sqrt(used / affordable) > to_beat:
-            return None
         mean, error, _ = runs(
             np.clip(1.6 * used * (error / max(target, 1e-12)) ** 2, used, affordable - used)
         )

@@ -80,7 +80,7 @@ class Effort:
     quick: float = 1e8  # an exact method this cheap is used whatever the tolerance
     cap: float = 2.5e9  # sampling stops here
     cutoff: float = 1e-18  # the recursion's, when it stands for an exact method
-    chains: int = 8
+    chains: int = 16
 
 
 def combined(kinds: Iterable[Kind], methods: Iterable[str]) -> tuple[str, Kind]:

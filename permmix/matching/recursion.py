@@ -16,6 +16,7 @@ _STEP_COST = 40.0  # of one kept move between two states
 _MAX_TABLE_STEPS = 2e7
 _MAX_LAYER_ENTRIES = 3e7
 _EXACT = 1e-10
+_SAFETY = 8.0  # the look-ahead can underrate a state; benchmarks/calibration.py tests this allowance
 
 
 def value(problem: Matching, budget: float, cutoff: float = 1e-18) -> Estimate[float] | None:
@@ -62,7 +63,7 @@ def _run(
     )
     keys = np.random.default_rng(0).integers(2**62, size=len(plan.totals))
     log_total, lost, shares = _sweep(plan, keys, width, cutoff, layer, int(steps), keep)
-    return (plan, log_total, lost + plan.dropped, shares) if np.isfinite(log_total) else None
+    return (plan, log_total, _SAFETY * (lost + plan.dropped), shares) if np.isfinite(log_total) else None
 
 
 @njit(cache=True)

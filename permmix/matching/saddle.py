@@ -11,13 +11,13 @@ import numpy as np
 
 from permmix.laplacian import resistances
 from permmix.matching.problem import EPS, TINY, Matching, Table
-from permmix.matching.tilt import balance
+from permmix.matching.tilt import TOLERANCE, balance
 from permmix.results import Estimate, Floats
 from permmix.stirling import log_poisson_peak, stirling_remainder
 
 # The sizes of the next terms, as multiples of their scales. benchmarks/calibration.py tests them.
-_VALUE_ERROR = 0.1
-_TABLE_ERROR = 0.2
+_VALUE_ERROR = 0.15
+_TABLE_ERROR = 0.3
 _GUARD = 1.0  # the largest strain, averaged where it is felt, at which the expansion still means something
 
 
@@ -42,7 +42,7 @@ class Normal:
 
     @property
     def leading_value(self) -> float:
-        """The value if it differs from the multinomial's as the two normal densities do. Exact for rank one."""
+        """The multinomial's value, moved as the normal density moves. Exact for rank one."""
         return self.log_density + float(
             stirling_remainder(self.problem.n) - stirling_remainder(self.problem.totals).sum()
         )
@@ -55,8 +55,11 @@ class Normal:
 
     @cached_property
     def strain(self) -> Floats:
-        """The expansion's small parameter at each entry: 0 for rank one, 1/2F across a cut crossed F times."""
-        return np.abs(self.distances - 1 / self.problem.totals + 1 / self.problem.n)
+        """The small parameter at each entry: 0 for rank one, and 1/2F over a cut crossed F times."""
+        h, n = self.problem.totals, self.problem.n
+        # The first can vanish by accident, as on a short cycle; a row's departure from rank one cannot.
+        departure = (self.problem.probs - h / n) ** 2 @ (1 / h)
+        return np.maximum(np.abs(self.distances - 1 / h + 1 / n), departure[:, None] / 2)
 
     @cached_property
     def stress(self) -> Floats:
@@ -76,7 +79,8 @@ class Normal:
         """The size of the table's 1/n² term, if its 1/n term has this size."""
         probs = self.problem.probs
         felt = np.einsum("ia,ia->i", probs, self.strain)[:, None]
-        return _TABLE_ERROR * probs * strain * (np.minimum(self.strain + felt, 1) + 1 / self.problem.n)
+        second = _TABLE_ERROR * strain * (np.minimum(self.strain + felt, 1) + 1 / self.problem.n)
+        return probs * (second + TOLERANCE / self.problem.n**0.5)
 
 
 def value(normal: Normal) -> Estimate[float] | None:

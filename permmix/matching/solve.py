@@ -1,14 +1,13 @@
 """A whole matching, block by block: its value, or how conditioning on the totals moves each row's mean."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from permmix.matching.blocks import split
+from permmix.matching.blocks import Split, split
 from permmix.matching.choice import choose_table, choose_value
 from permmix.matching.problem import Effort, Matching, Table, combined
-from permmix.results import Estimate, Floats, Kind
+from permmix.results import Estimate, Floats, Ints, Kind
 from permmix.stirling import log_multinomial_peak
 
 _FIRST_SWEEPS = 90
@@ -19,19 +18,20 @@ def log_probability(problem: Matching, effort: Effort) -> Estimate[float]:
     parts = split(problem)
     between = -log_multinomial_peak(parts.sizes) if len(parts.sizes) > 1 else 0.0
     effort = replace(effort, atol=max(effort.atol, effort.rtol * between))
-    results = [choose_value(block, _share(effort, block, parts.blocks)) for _, _, block in parts.blocks]
+    results = [choose_value(block, _share(effort, block, parts)) for _, _, block in parts.blocks]
     method, kind = combined((r.kind for r in results), (r.method for r in results))
     noise = np.linalg.norm([r.error for r in results if r.kind == "sampled"])
-    error = np.hypot(noise, parts.error + sum(r.error for r in results if r.kind != "sampled"))
+    error = np.hypot(noise, parts.log_confined**2 + sum(r.error for r in results if r.kind != "sampled"))
     return Estimate(parts.log_confined + sum(r.value for r in results), float(error), method, kind)
 
 
 @dataclass(frozen=True)
 class Shift:
-    """For each row, E[feature of its pick | S = totals] less the same mean under the prior."""
+    """For each row, E[features of its pick | S = totals] less the same mean under a prior."""
 
     value: Floats
     noise: Floats  # a standard error, whose square is unbiased
+    unseen: Floats  # what events too rare for the chains to meet could add
     bias: Floats
     method: str
     kind: Kind
@@ -45,86 +45,92 @@ def conditional_shift(problem: Matching, prior: Floats, features: Floats, effort
     parts = split(problem)
     features = features - features[len(features) // 2]
     value = _moved(parts.probs - prior, prior.argmax(axis=1), features)
-    noise, bias = np.zeros_like(value), np.full_like(value, parts.error * float(np.ptp(features)))
-    tables = []
+    noise, unseen, bias = np.zeros((3, *value.shape))
+    shifts = []
     for rows, columns, block in parts.blocks:
-        table, value[rows], noise[rows], error = _block_shift(
-            block, value[rows], features[columns], _share(effort, block, parts.blocks)
+        shift = _BlockShift(block, value[rows], features[columns], _share(effort, block, parts)).solve()
+        value[rows], noise[rows], unseen[rows], bias[rows] = (
+            shift.value,
+            shift.noise,
+            shift.unseen,
+            shift.bias,
         )
-        bias[rows] += error
-        tables.append(table)
-    return Shift(value, noise, bias, *combined((t.kind for t in tables), (t.method for t in tables)))
+        shifts.append(shift)
+    bias += parts.escapes[:, None] * -parts.log_confined * np.ptp(features, axis=0)
+    return Shift(value, noise, unseen, bias, *combined((s.kind for s in shifts), (s.method for s in shifts)))
 
 
-def _block_shift(
-    block: Matching, tilted: Floats, features: Floats, effort: Effort
-) -> tuple[Table, Floats, Floats, Floats]:
-    def size(values: Floats) -> float:
-        return float(np.sqrt(block.repeats @ (values**2).sum(axis=1)))
+@dataclass(frozen=True)
+class _BlockShift:
+    block: Matching
+    tilted: Floats  # the shift that balancing the columns has already made
+    features: Floats
+    effort: Effort
 
-    def bias(table: Table) -> Floats:
-        means = block.probs @ features
+    def solve(self) -> Shift:
+        table = choose_table(self.block, self.effort, self._accurate)
+        if table.kind == "sampled":
+            return self._average(table)
+        zero = np.zeros_like(self.tilted)
+        return Shift(self._shift(table), zero, zero, self._spread(table.error), table.method, table.kind)
+
+    def _accurate(self, table: Table) -> bool:
+        shift = self.tilted if table.kind == "sampled" else self._shift(table)
+        return self._size(self._spread(table.error)) <= self._allowed(shift)
+
+    def _average(self, table: Table) -> Shift:
+        """Independent chains lengthen until they are accurate and agree with the round before, or hit the cap."""
+        size, count = self._size, self.effort.chains
+        sweeps, budget, last = _FIRST_SWEEPS, self.effort.cap / table.sweep_cost / count, None
+        while True:
+            chains = np.array([self._shift(table, sweeps) for _ in range(count)])
+            mean, noise = chains.mean(axis=0), chains.std(axis=0, ddof=1) / np.sqrt(count)
+            drift = np.zeros_like(mean)
+            # The mixing check: chains still near their start agree with each other, but not with longer ones.
+            if last is not None and (apart := size(mean - last[0])):
+                drift = np.abs(mean - last[0]) * max(
+                    1 - 1.5 * np.hypot(size(noise), size(last[1])) / apart, 0
+                )
+            missed = size(np.hypot(noise, drift)) / max(self._allowed(mean), 1e-150)
+            budget -= sweeps
+            if budget < 2 * sweeps or (last is not None and missed <= 1):
+                break
+            sweeps, last = int(min(sweeps * np.clip(1.3 * missed**2, 4, 32), budget)), (mean, noise)
+        leaving = self.block.leaving
+        unseen = self._spread(
+            leaving / np.maximum(sweeps * count * leaving.sum(axis=1, keepdims=True), 1)
+        )
+        return Shift(mean, noise, unseen, self._spread(table.error) + drift, table.method, table.kind)
+
+    def _shift(self, table: Table, sweeps: int = 0) -> Floats:
+        return self.tilted + _moved(table.draw(sweeps) - self.block.probs, self.block.anchors, self.features)
+
+    def _spread(self, errors: Floats | float) -> Floats:
+        """How far errors of these sizes in the table could move each row's mean."""
+        means = self.block.probs @ self.features
         return np.column_stack(
             [
-                (table.error * np.abs(f - m[:, None])).sum(axis=1)
-                for f, m in zip(features.T, means.T, strict=True)
+                (errors * np.abs(f - m[:, None])).sum(axis=1)
+                for f, m in zip(self.features.T, means.T, strict=True)
             ]
         )
 
-    def shift(table: Table, sweeps: int = 0) -> Floats:
-        return tilted + _moved(table.draw(sweeps) - block.probs, block.anchors, features)
+    def _size(self, values: Floats) -> float:
+        return float(np.sqrt(self.block.repeats @ (values**2).sum(axis=1)))
 
-    def allowed(values: Floats) -> float:
-        return max(effort.atol, effort.rtol * size(values))
-
-    table = choose_table(
-        block, effort, lambda t: size(bias(t)) <= allowed(tilted if t.kind == "sampled" else shift(t))
-    )
-    if table.kind != "sampled":
-        return table, shift(table), np.zeros_like(tilted), bias(table)
-    mean, noise, drift = _average(
-        lambda sweeps: shift(table, sweeps), table.sweep_cost, effort, size, allowed
-    )
-    return table, mean, noise, bias(table) + drift
+    def _allowed(self, shift: Floats) -> float:
+        return max(self.effort.atol, self.effort.rtol * self._size(shift))
 
 
-def _average(
-    draw: Callable[[int], Floats],
-    sweep_cost: float,
-    effort: Effort,
-    size: Callable[[Floats], float],
-    allowed: Callable[[Floats], float],
-) -> tuple[Floats, Floats, Floats]:
-    """The mean of independent chains, its standard error, and any drift that shorter chains reveal.
-
-    Chains lengthen until they are accurate and agree with the last round's, or the cap is spent.
-    """
-    sweeps, budget, last = _FIRST_SWEEPS, effort.cap / sweep_cost / effort.chains, None
-    while True:
-        chains = np.array([draw(sweeps) for _ in range(effort.chains)])
-        mean, noise = chains.mean(axis=0), chains.std(axis=0, ddof=1) / np.sqrt(effort.chains)
-        drift = np.zeros_like(mean)
-        if last is not None:
-            # The mixing check: chains still near their common start agree with each other, not with longer ones.
-            apart, expected = size(mean - last[0]), np.hypot(size(noise), size(last[1]))
-            drift = np.abs(mean - last[0]) * max(1 - 1.5 * expected / apart, 0) if apart else drift
-        missed = size(np.hypot(noise, drift)) / max(allowed(mean), 1e-150)
-        budget -= sweeps
-        if budget < 2 * sweeps or (last is not None and missed <= 1):
-            return mean, noise, drift
-        sweeps, last = int(min(sweeps * np.clip(1.3 * missed**2, 4, 32), budget)), (mean, noise)
-
-
-def _moved(change: Floats, anchors: np.ndarray, features: Floats) -> Floats:
+def _moved(change: Floats, anchors: Ints, features: Floats) -> Floats:
     """change · features, for rows that sum to 0. The anchor's entry, the least accurate, is not used."""
     change[np.arange(len(change)), anchors] = 0
     return change @ features - change.sum(axis=1, keepdims=True) * features[anchors]
 
 
-def _share(effort: Effort, block: Matching, blocks: list[tuple[np.ndarray, np.ndarray, Matching]]) -> Effort:
-    if len(blocks) == 1:
+def _share(effort: Effort, block: Matching, parts: Split) -> Effort:
+    if len(parts.blocks) == 1:
         return effort
-    share = len(block.totals) / sum(len(columns) for _, columns, _ in blocks)
-    return replace(
-        effort, atol=effort.atol * share, cap=effort.cap * share, quick=effort.quick * max(share, 0.03)
-    )
+    share = len(block.totals) / sum(len(columns) for _, columns, _ in parts.blocks)
+    quick = effort.quick * max(share, 0.03)
+    return replace(effort, atol=effort.atol * share, cap=effort.cap * share, quick=quick)

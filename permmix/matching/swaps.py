@@ -27,7 +27,7 @@ def table(problem: Matching, rng: np.random.Generator) -> Table | None:
     by_column = np.ascontiguousarray(np.cumsum(doubt * problem.repeats[:, None], axis=0).T)
 
     def draw(sweeps: int) -> Floats:
-        count = min(max(_PAIRS_PER_PICK, sweeps // 32), 1 + 10**6 // problem.n) * problem.n + 512
+        count = min(max(_PAIRS_PER_PICK, sweeps // 32), 4 + 10**6 // problem.n) * problem.n + 512
         pairs = _pairs(picks, firsts, problem.repeats, by_row, by_column, count, rng)
         visits = _chain(probs, picks, start.copy(), pairs, sweeps // 3 * problem.n, sweeps * problem.n, rng)
         return visits / visits.sum(axis=1, keepdims=True)
@@ -45,12 +45,12 @@ def _pairs(
     count: int,
     rng: np.random.Generator,
 ) -> Ints:
-    """Sorted neighbours, so that every assignment can be reached, then picks in doubt about the same column."""
+    """Sorted neighbours, which can reach every assignment, and picks in doubt about the same column."""
     n = len(picks)
     pairs, weights = np.empty((count, 2), np.int64), np.cumsum(by_column[:, -1])
     for m in range(count):
-        if m < n:
-            pairs[m, 0], pairs[m, 1] = m, (m + 1) % n
+        if m % 4 == 0:
+            pairs[m, 0], pairs[m, 1] = m // 4 % n, (m // 4 + 1) % n
             continue
         if m % 2:
             pairs[m, 0] = (m // 2) % n

@@ -8,11 +8,11 @@ from permmix.matching.problem import TINY, coupling
 from permmix.results import Floats, Ints
 
 _MAX_STEP = 30.0
-_TOLERANCE = 1e-9  # in standard deviations of a column's total
+TOLERANCE = 1e-9  # in standard deviations of a column's total
 
 
 def balance(
-    log_weights: Floats, repeats: Ints, totals: Ints, tolerance: float = _TOLERANCE
+    log_weights: Floats, repeats: Ints, totals: Ints, tolerance: float = TOLERANCE
 ) -> tuple[Floats, float]:
     """Balanced probabilities, and the log of the factor that they take out of every full assignment.
 

@@ -1,0 +1,74 @@
+"""Seeded random inputs, shared by the benchmarks and the property tests."""
+
+import numpy as np
+
+import permmix as pm
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float, size: int | None = None) -> np.ndarray:
+    return np.exp(rng.uniform(np.log(low), np.log(high), size))
+
+
+def placed(rng: np.random.Generator, positions: np.ndarray, counts: np.ndarray) -> pm.Mixture:
+    """Gaussian or Poisson at random, with atoms at these positions on the natural scale."""
+    family = (pm.Gaussian(), pm.Poisson())[rng.integers(2)]
+    start = 0 if rng.random() < 0.4 else log_uniform(rng, 0.1, 100)
+    return pm.Mixture(family, family.from_natural(positions - positions.min() + start), np.ceil(counts))
+
+
+def few_atoms(rng: np.random.Generator, most: int = 4, largest: float = 2.5e11) -> pm.Mixture:
+    """Any counts, even or wildly uneven, from near-duplicate atoms to ones that are never confused."""
+    k = rng.integers(2, most + 1)
+    top = log_uniform(rng, 2, largest)
+    counts = log_uniform(rng, 0.5, top, k) if rng.random() < 0.5 else top * rng.uniform(0.2, 1, k)
+    reach = 2 + np.sqrt(8 * np.log(top))
+    gaps = np.where(rng.random(k) < 0.3, log_uniform(rng, 1e-3, 2, k), rng.uniform(0, 1.2 * reach, k))
+    return placed(rng, np.cumsum(gaps), counts)
+
+
+def small(rng: np.random.Generator, n: int = 20) -> pm.Mixture:
+    """At most n items, on any number of atoms."""
+    k = rng.integers(2, n + 1)
+    counts = 1 + rng.multinomial(rng.integers(n - k + 1), rng.dirichlet(np.ones(k)))
+    return placed(rng, np.cumsum(rng.exponential(log_uniform(rng, 0.02, 5), k)), counts)
+
+
+def sparse(rng: np.random.Generator, most: int = 60) -> pm.Mixture:
+    """Many atoms with small counts, spread so that each is confused with a few."""
+    k = rng.integers(10, most + 1)
+    counts = rng.integers(1, rng.integers(2, 5), k)
+    return placed(rng, np.cumsum(rng.exponential(counts.mean() * rng.uniform(1, 3), k)), counts)
+
+
+def crossed_once(rng: np.random.Generator, most: int = 100, largest: float = 1e9) -> pm.Mixture:
+    """Heavy atoms whose cuts are each crossed about once."""
+    k, count = rng.integers(5, most + 1), log_uniform(rng, 10, largest)
+    gaps = np.sqrt(8 * np.log(count / 4 / log_uniform(rng, 0.2, 2.4, k)))
+    return placed(rng, np.cumsum(gaps), count * rng.uniform(0.5, 2, k))
+
+
+def outliers(rng: np.random.Generator, most: int = 1000) -> pm.Mixture:
+    """A dense cluster, and a few single items on either side."""
+    k, far = rng.integers(most // 10, most - 20), rng.integers(1, 20)
+    bulk = rng.normal(0, log_uniform(rng, 0.01, 3), k)
+    tail = rng.choice([-1, 1], far) * (bulk.max() + rng.exponential(log_uniform(rng, 2, 20), far))
+    count = 1 if rng.random() < 0.5 else log_uniform(rng, 1, 1e9)
+    return placed(rng, np.append(bulk, tail), np.append(np.full(k, count), np.ones(far)))
+
+
+def wild(rng: np.random.Generator, most: int = 1000) -> pm.Mixture:
+    """Counts of 1 beside counts of up to 10⁹, with gaps of every size."""
+    k = int(log_uniform(rng, 5, most + 1))
+    counts = np.where(rng.random(k) < rng.random(), 1, log_uniform(rng, 1, log_uniform(rng, 2, 1e9), k))
+    return placed(rng, np.cumsum(rng.exponential(log_uniform(rng, 0.01, 10), k)), counts)
+
+
+def even(rng: np.random.Generator, most: int = 1000) -> pm.Mixture:
+    """Evenly spaced atoms with equal counts."""
+    k = int(log_uniform(rng, 5, most + 1))
+    count = 1 if rng.random() < 0.4 else log_uniform(rng, 1, 1e9) ** rng.random()
+    return placed(rng, np.arange(k) * log_uniform(rng, 0.01, 10), np.full(k, count))
+
+
+def observe(mixture: pm.Mixture, rng: np.random.Generator) -> np.ndarray:
+    return mixture.family.sample(rng.permutation(np.repeat(mixture.atoms, mixture.counts)), rng)
