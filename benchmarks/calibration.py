@@ -41,7 +41,11 @@ def _ratios(solve: Callable[..., pm.Estimate], methods: list[str]) -> Ratios:
 def _affordable(mixture: pm.Mixture) -> list[str]:
     states = np.prod(np.sort(mixture.counts + 1.0)[:-1])
     banded = mixture.n < 200 and np.ptp(mixture.family.to_natural(mixture.atoms)) > mixture.n
-    return ["sampling"] * (mixture.n <= 3000) + ["fourier"] * (len(mixture.atoms) <= 5) + ["recursion"] * bool(states * mixture.n < 2e6 or banded)
+    return (
+        ["sampling"] * (mixture.n <= 3000)
+        + ["fourier"] * (len(mixture.atoms) <= 5)
+        + ["recursion"] * bool(states * mixture.n < 2e6 or banded)
+    )
 
 
 def chi2(rng: Generator) -> Ratios:
@@ -50,7 +54,9 @@ def chi2(rng: Generator) -> Ratios:
     methods = [
         "series",
         "chain",
-        "saddle", "coarse", *_affordable(mixture),
+        "saddle",
+        "coarse",
+        *_affordable(mixture),
         *["glynn"] * (mixture.n <= 20),
     ]
     yield from _ratios(partial(pm.log1p_chi2, mixture, rtol=3e-3, atol=1e-3, rng=rng), methods)

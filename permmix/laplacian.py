@@ -56,11 +56,11 @@ def _total(values: Floats) -> float:
     return total
 
 
-def resistances(weights: Floats) -> tuple[Floats, float]:
-    """Effective resistances of a connected graph, and the log-determinant of its Laplacian less one node."""
+def resistances(weights: Floats) -> tuple[Floats, Floats]:
+    """Effective resistances of a connected graph, and pivots whose product is the Laplacian's cofactor."""
     upper, pivots, order = eliminate(weights, np.ones(len(weights)))
     place = np.argsort(order)
-    return _put_back(upper, pivots)[np.ix_(place, place)], float(np.log(pivots[:-1]).sum())
+    return _put_back(upper, pivots)[np.ix_(place, place)], pivots[:-1]
 
 
 @njit(cache=True)

@@ -32,6 +32,11 @@ class Estimate(Generic[Value]):
     method: str
     kind: Kind
 
+    def __post_init__(self) -> None:
+        if isinstance(self.value, float):  # NumPy's scalars print and serialise badly
+            object.__setattr__(self, "value", float(self.value))
+            object.__setattr__(self, "error", float(self.error))
+
 
 @dataclass(frozen=True)
 class Bracket:

@@ -51,17 +51,20 @@ def pi_oracle(
             "the observations are impossible under the mixture: no order of its parameters could give them"
         )
     problem = Matching(balance(log_weights, repeats, counts)[0], repeats, counts, ordered=atoms.ndim == 1)
-    effort = Effort(rtol, atol, np.random.default_rng(rng), method, quick=6e8)
-    shift = conditional_shift(problem, prior, atoms.reshape(len(atoms), -1), effort)
-    shape = (len(values), *atoms.shape[1:])
-    value = np.clip(prior @ atoms + shift.value.reshape(shape), atoms.min(axis=0), atoms.max(axis=0))
+    effort = Effort(rtol, atol, np.random.default_rng(rng), method, quick=6e8, cap=3e9)
+    features = atoms.reshape(len(atoms), -1)
+    shift = conditional_shift(problem, prior, features, effort)
+    value = np.clip(prior @ features + shift.value, features.min(axis=0), features.max(axis=0))
     # A log-likelihood far from 0 has been rounded in proportion, and the posterior with it.
+    blur = np.abs(log_prior).max(where=problem.leaving > EPS, initial=1) * np.ptp(features, axis=0)
     rounding = (
-        4 * EPS * np.abs(log_prior).max(where=problem.leaving > EPS, initial=1) * np.ptp(atoms)
-        + 4 * EPS * np.abs(atoms).max()
+        4
+        * EPS
+        * (prior @ np.abs(features) + np.abs(value) + problem.leaving.sum(axis=1, keepdims=True) * blur)
     )
-    error = np.sqrt(shift.noise**2 + shift.unseen**2 + shift.bias**2).reshape(shape) + rounding
-    return Estimate(value[places], error[places], shift.method, shift.kind)
+    error = np.sqrt(shift.noise**2 + shift.unseen**2 + shift.bias**2) + rounding
+    shape = (len(places), *atoms.shape[1:])
+    return Estimate(value[places].reshape(shape), error[places].reshape(shape), shift.method, shift.kind)
 
 
 def _distinct_observations(mixture: Mixture, x: ArrayLike) -> tuple[Floats, Ints, Ints]:

@@ -40,7 +40,7 @@ def choose_value(problem: Matching, effort: Effort) -> Estimate[float]:
                 return result
             found.append(result)
     normal = Normal(problem)
-    excess = abs(min(normal.leading_value, 0) - log_multinomial_peak(problem.totals))
+    excess = abs(normal.rough_value - log_multinomial_peak(problem.totals))
     target, closest = max(effort.atol, effort.rtol * excess), _TIGHT * min(excess, 1)
     if effort.method == "sampling":
         found.append(particles.value(problem, max(target, closest), effort.cap, effort.rng))

@@ -63,14 +63,14 @@ class Merged:
 
 
 def merge(normal: Normal, tolerance: float) -> Merged | None:
-    """The widest cells whose effect on the value is within `tolerance`, or None if no two columns merge."""
+    """The widest cells whose effect on the value is within `tolerance`, or None if too few columns merge."""
     problem, k = normal.problem, len(normal.problem.totals)
     apart = np.maximum(normal.resistances - 1 / problem.totals - 1 / problem.totals[:, None], 0)
     tree = linkage(squareform(apart, checks=False), "complete")
     # A cheap forecast of the error: each cell's inner scatter, as far as it bears on what is not normal.
     bearing = problem.repeats @ (problem.probs * np.minimum(normal.strain, 1))
     width = _WIDEST_CELL
-    while width >= max(tree[0, 2], 1e-14):
+    while width >= max(tree[k // 4, 2] if k > 8 else tree[0, 2], 1e-14):
         _, firsts, cells = np.unique(
             fcluster(tree, width, "distance"), return_index=True, return_inverse=True
         )

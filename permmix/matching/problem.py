@@ -9,7 +9,7 @@ import numpy as np
 from permmix.results import Floats, Ints, Kind
 
 EPS = float(np.finfo(float).eps)
-TINY = 1e-140  # smaller probabilities are flushed to 0, so that products of two stay normal numbers
+TINY = 1e-50  # smaller probabilities are flushed to 0
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,15 @@ class Matching:
 
 
 def coupling(probs: Floats, repeats: Ints | Floats) -> Floats:
-    scaled = probs * np.sqrt(repeats)[:, None]
-    links = scaled.T @ scaled
-    links.flat[:: len(links) + 1] = 0
+    """Σ_i repeats[i] · probs[i, a] · probs[i, b], with a zero diagonal."""
+    rows, k = probs.shape
+    links, step = np.zeros((k, k)), 256 if k > 128 else rows
+    for start in range(0, rows, step):  # neighbouring rows of a large problem share few columns
+        scaled = probs[start : start + step] * np.sqrt(repeats[start : start + step])[:, None]
+        used = np.flatnonzero(scaled.any(axis=0)) if k > 128 else (0, k - 1)
+        band = slice(used[0], used[-1] + 1)
+        links[band, band] += scaled[:, band].T @ scaled[:, band]
+    links.flat[:: k + 1] = 0
     return links
 
 

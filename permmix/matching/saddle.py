@@ -28,7 +28,7 @@ class Normal:
     problem: Matching
 
     @cached_property
-    def _factored(self) -> tuple[Floats, float]:
+    def _factored(self) -> tuple[Floats, Floats]:
         return resistances(self.problem.coupling)
 
     @property
@@ -38,7 +38,7 @@ class Normal:
     @property
     def log_density(self) -> float:
         """At the mean."""
-        return -0.5 * (self._factored[1] + (len(self.problem.totals) - 1) * float(np.log(2 * np.pi)))
+        return -0.5 * float(np.log(2 * np.pi * self._factored[1]).sum())
 
     @property
     def leading_value(self) -> float:
@@ -46,6 +46,11 @@ class Normal:
         return self.log_density + float(
             stirling_remainder(self.problem.n) - stirling_remainder(self.problem.totals).sum()
         )
+
+    @property
+    def rough_value(self) -> float:
+        """`leading_value` made sensible for rare crossings too: no count is met with probability above 1."""
+        return self.leading_value + 0.5 * float(np.minimum(np.log(2 * np.pi * self._factored[1]), 0).sum())
 
     @cached_property
     def distances(self) -> Floats:
@@ -104,7 +109,7 @@ def table(normal: Normal) -> Table | None:
 
 def reweigh(problem: Matching, probs: Floats, distances: Floats) -> Floats:
     """probs · exp(−distances/2), scaled back to the rows' and columns' totals."""
-    return balance(np.log(np.maximum(probs, TINY)) - distances / 2, problem.repeats, problem.totals)[0]
+    return balance(np.log(np.maximum(probs, TINY**2)) - distances / 2, problem.repeats, problem.totals)[0]
 
 
 def _edgeworth(normal: Normal) -> tuple[float, float]:

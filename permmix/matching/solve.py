@@ -97,9 +97,7 @@ class _BlockShift:
                 break
             sweeps, last = int(min(sweeps * np.clip(1.3 * missed**2, 4, 32), budget)), (mean, noise)
         leaving = self.block.leaving
-        unseen = self._spread(
-            leaving / np.maximum(sweeps * count * leaving.sum(axis=1, keepdims=True), 1)
-        )
+        unseen = self._spread(leaving / np.maximum(sweeps * count * leaving.sum(axis=1, keepdims=True), 1))
         return Shift(mean, noise, unseen, self._spread(table.error) + drift, table.method, table.kind)
 
     def _shift(self, table: Table, sweeps: int = 0) -> Floats:

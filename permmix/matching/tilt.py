@@ -7,6 +7,7 @@ from scipy.linalg.lapack import dposv
 from permmix.matching.problem import TINY, coupling
 from permmix.results import Floats, Ints
 
+_LOG_TINY = float(np.log(TINY))
 _MAX_STEP = 30.0
 TOLERANCE = 1e-9  # in standard deviations of a column's total
 
@@ -69,19 +70,22 @@ def _evaluate(
 ) -> tuple[Floats, Ints, Floats, Floats, float]:
     """Probabilities, anchors, E[S] − totals, Var S and the sum of the rows' log-normalisers."""
     rows, k = log_weights.shape
-    probs, anchors = np.empty((rows, k)), np.empty(rows, np.int64)
+    probs, anchors = np.zeros((rows, k)), np.empty(rows, np.int64)
     moved, variance, placed, log_norm = np.zeros(k), np.zeros(k), np.zeros(k, np.int64), 0.0
     for i in range(rows):
         j, top, rest = 0, -np.inf, 0.0
         for a in range(k):
             if log_weights[i, a] + tilt[a] > top:
                 j, top = a, log_weights[i, a] + tilt[a]
+        first, last = j, j
         for a in range(k):
             behind = log_weights[i, a] + tilt[a] - top
-            probs[i, a] = np.exp(behind) if a != j and behind > np.log(TINY) else 0.0
-            rest += probs[i, a]
+            if behind > _LOG_TINY and a != j:
+                probs[i, a] = np.exp(behind)
+                rest += probs[i, a]
+                first, last = min(first, a), max(last, a)
         stay = 1 / (1 + rest)
-        for a in range(k):
+        for a in range(first, last + 1):
             probs[i, a] *= stay
             moved[a] += repeats[i] * probs[i, a]
             variance[a] += repeats[i] * probs[i, a] * (1 - probs[i, a])
@@ -95,7 +99,7 @@ def _evaluate(
     return probs, anchors, moved, variance, log_norm
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath={"reassoc"})
 def _change(probs: Floats, anchors: Ints, repeats: Ints, totals: Ints, step: Floats) -> float:
     """What `step` adds to the objective, summed so that nothing of order n cancels."""
     rows, k = probs.shape
@@ -104,9 +108,9 @@ def _change(probs: Floats, anchors: Ints, repeats: Ints, totals: Ints, step: Flo
         for a in range(k):
             rise[j, a] = np.expm1(min(step[a] - step[j], 300.0))
     for i in range(rows):
-        gain = 0.0
+        gain, row, rises = 0.0, probs[i], rise[anchors[i]]
         for a in range(k):
-            gain += probs[i, a] * rise[anchors[i], a]
+            gain += row[a] * rises[a]
         change += repeats[i] * np.log1p(gain)
         unplaced[anchors[i]] -= repeats[i]
     for a in range(k):
