@@ -1,5 +1,7 @@
 """‖PI − separable‖² for many histograms of one mixture."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from permmix.decisions.population import Population
@@ -9,11 +11,12 @@ from permmix.matching.lattice import Lattice, lattice
 from permmix.results import Floats, Ints
 
 _DEPTH = 22.0
+_CHAIN_OFFERS, _DIRECT_N = 20_000, 1000
 _LEAST_CHANCE = 1e-5  # of meeting the totals, relative to a balanced histogram's
 
 
 class Distances:
-    """Call it on histograms for an estimate of each, unbiased but for the systematic error given beside it."""
+    """Called on histograms, gives an estimate for each, unbiased but for the error given beside it."""
 
     def __init__(self, population: Population, rtol: float, rng: np.random.Generator) -> None:
         expected = population.expected
@@ -21,15 +24,23 @@ class Distances:
         points = lattice(expected.coupling, expected.totals, _DEPTH, 1e6 / nodes, drift=4)
         self._population = population
         self._together = _Together(population, points) if points else None
-        self._effort = Effort(rtol / 2, 0.0, rng, quick=2e6, cap=0.0, cutoff=1e-3 * rtol / k, chains=2)
+        sweeps = max(_CHAIN_OFFERS // expected.n, Effort.sweeps)
+        self._effort = Effort(
+            rtol / 2, 0, rng, quick=3e6, cap=0, cutoff=1e-4 * rtol / k, chains=2, sweeps=sweeps
+        )
         alone = 1e6 + min(nodes, expected.n) * k * (100 + k / 2)
         self.cost = 2e4 + len(points.weights) * (40 + 0.3 * nodes) if points else alone  # of one histogram
 
-    def __call__(self, histograms: Ints) -> tuple[Floats, Floats]:
+    def __call__(self, histograms: Ints, gap: float) -> tuple[Floats, Floats]:
+        """`gap` is a rough, low guess at their mean, which sets how accurate each must be."""
+        population, effort, n = self._population, self._effort, self._population.expected.n
+        # Chains over every item are cheaper than coarsening while their noise is small beside the gap.
+        direct = n <= _DIRECT_N and 4 * population.risks.sum() < gap * effort.sweeps * n**0.5
+        effort = replace(effort, atol=effort.rtol * gap**0.5, coarsen=not direct)
         squared = self._together(histograms) if self._together else np.full(len(histograms), np.nan)
         bias = np.zeros(len(histograms))
         for i in np.flatnonzero(np.isnan(squared)):
-            squared[i], bias[i] = _alone(self._population, histograms[i], self._effort)
+            squared[i], bias[i] = _alone(population, histograms[i], effort)
         return squared, bias
 
 

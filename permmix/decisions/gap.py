@@ -66,19 +66,19 @@ def regret_gap_bound(mixture: Mixture, *, rng: Seed = None) -> float:
 def _simulate(
     population: Population, linear: LinearTilt, rtol: float, atol: float, rng: np.random.Generator
 ) -> Estimate[float]:
-    oracle, risk = Distances(population, np.clip(rtol, 1e-3, 0.05), rng), population.risks.sum()
+    risk = population.risks.sum()
+    oracle = Distances(population, np.clip(rtol, 1e-3, 0.05), rng)
     crossings = population.expected.repeats @ population.expected.leaving.sum(axis=1)
     most = int(max(_CAP / oracle.cost, _MIN_DRAWS / 3))
     wanted = int(min(np.clip(_FIRST_ROUND / oracle.cost, _MIN_DRAWS, _BATCH), most))
     batches: list[Floats] = []
+    value = 0.0
     while True:
         while (drawn := sum(len(batch) for batch in batches)) < wanted:
             histograms, weights = population.draw(min(wanted - drawn + (wanted - drawn) % 2, _BATCH), rng)
-            control, mean = linear.control(histograms)
-            squared, bias = oracle(histograms)
-            batches.append(
-                np.column_stack([weights * squared, weights * bias, weights - 1, weights * control - mean])
-            )
+            control = weights * linear.control(histograms) - linear.damped_gap
+            squared, bias = oracle(histograms, max(linear.damped_gap, value / 2, 0))
+            batches.append(np.column_stack([weights * squared, weights * bias, weights - 1, control]))
         draws = np.vstack(batches)
         adjusted = _adjust(draws[:, 0] / risk, draws[:, 2:])
         value, noise = risk * adjusted.mean(), risk * adjusted.std(ddof=1) / np.sqrt(drawn)

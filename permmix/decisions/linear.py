@@ -29,6 +29,8 @@ class LinearTilt:
         tree[order[1:], parent[order[1:]]] = _DAMPING
         pulls = self._slopes @ resistances(expected.coupling + tree + tree.T)[0] / 2
         self._form = sum((pull.T * expected.repeats) @ pull for pull in pulls)
+        laplacian = np.diag(expected.coupling.sum(axis=1)) - expected.coupling
+        self.damped_gap = float((self._form * (laplacian @ self._centred)).sum())
 
     def limit(self) -> Estimate[float] | None:
         """Σ_j λ_j/(1 − λ_j) · E Cov(θ, ψ_j | X)², or None unless every cut that matters is crossed often."""
@@ -47,11 +49,7 @@ class LinearTilt:
             Estimate(float(value), float(error), "limit", "asymptotic") if error <= _GUARD * value else None
         )
 
-    def control(self, histograms: Ints) -> tuple[Floats, float]:
-        """The damped tilt's squared length for each histogram, and its exact mean."""
-        expected = self._expected
-        misses = (histograms - expected.repeats) @ expected.probs
-        laplacian = np.diag(expected.coupling.sum(axis=1)) - expected.coupling
-        return ((misses @ self._form) * misses).sum(axis=1), float(
-            (self._form * (laplacian @ self._centred)).sum()
-        )
+    def control(self, histograms: Ints) -> Floats:
+        """The damped tilt's squared length for each histogram. Its mean is `damped_gap` at every n."""
+        misses = (histograms - self._expected.repeats) @ self._expected.probs
+        return ((misses @ self._form) * misses).sum(axis=1)

@@ -70,11 +70,13 @@ def choose_table(problem: Matching, effort: Effort, accurate: Callable[[Table], 
             "coarse": lambda: _coarse_table(normal, effort, accurate),
         }
         return _or_refuse(forced[effort.method](), problem, effort)
-    if table := _summed_table(problem, effort.quick, effort.cutoff):
+    table = _summed_table(problem, effort.quick, effort.cutoff)
+    if table and (table.kind == "exact" or accurate(table)):
         return table
     if (table := saddle.table(normal)) and accurate(table):
         return table
-    return _or_refuse(_coarse_table(normal, effort, accurate) or table, problem, effort)
+    rough = _coarse_table(normal, effort, accurate) if effort.coarsen else swaps.table(problem, effort.rng)
+    return _or_refuse(rough or table, problem, effort)
 
 
 def _summed_table(problem: Matching, budget: float, cutoff: float) -> Table | None:
@@ -105,22 +107,19 @@ def _coarse_value(normal: Normal, target: float, effort: Effort, to_beat: float)
 
 
 def _coarse_table(normal: Normal, effort: Effort, accurate: Callable[[Table], bool]) -> Table | None:
-    """Finer stand-ins until one is accurate; failing that, the finest that can be solved at all."""
-    table = None
-    for tolerance in effort.rtol / 8.0 ** np.arange(3):
-        coarse = coarsen(normal, tolerance, tolerance / 2, rounds=1)
+    """From the coarsest stand-in that is accurate; failing that, the finest that can be solved at all."""
+    ladder = []
+    for tolerance in 0.2 / 6.0 ** np.arange(4):
+        ladder.append(coarse := coarsen(normal, tolerance, tolerance / 2, rounds=1))
+        if accurate(coarse.table(Table(lambda _: np.empty(0), 0.0, "unsolved", "sampled"))):
+            break
+    for coarse in reversed(ladder):
         untried = coarse.stages or effort.cutoff < _LOOSE_CUTOFF
-        inner = (
-            _summed_table(coarse.problem, effort.quick, max(effort.cutoff, _LOOSE_CUTOFF))
-            if untried
-            else None
-        )
-        if not (inner := inner or swaps.table(coarse.problem, effort.rng)):
-            break
-        table = coarse.table(inner)
-        if not coarse.stages or accurate(table):
-            break
-    return table
+        cutoff = max(effort.cutoff, _LOOSE_CUTOFF)
+        inner = _summed_table(coarse.problem, effort.quick, cutoff) if untried else None
+        if inner := inner or swaps.table(coarse.problem, effort.rng):
+            return coarse.table(inner)
+    return None
 
 
 def _least_error(found: list[Estimate[float] | None]) -> float:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from permmix.matching.problem import TINY, Matching, Table
@@ -71,10 +71,7 @@ def merge(normal: Normal, tolerance: float) -> Merged | None:
     bearing = problem.repeats @ (problem.probs * np.minimum(normal.strain, 1))
     width = _WIDEST_CELL
     while width >= max(tree[k // 4, 2] if k > 8 else tree[0, 2], 1e-14):
-        _, firsts, cells = np.unique(
-            fcluster(tree, width, "distance"), return_index=True, return_inverse=True
-        )
-        cells = np.argsort(np.argsort(firsts))[cells]
+        cells = _cut(tree, width)
         same = (cells[:, None] == cells) * problem.totals
         if _MERGE_ERROR * bearing @ ((same * apart).sum(axis=1) / same.sum(axis=1)) <= tolerance:
             members = np.eye(k, cells.max() + 1)[cells]
@@ -84,6 +81,16 @@ def merge(normal: Normal, tolerance: float) -> Merged | None:
                 return merged
         width /= 2
     return None
+
+
+def _cut(tree: Floats, height: float) -> Ints:
+    """Each leaf's cluster, numbered in order of first appearance. SciPy's checks would cost far more."""
+    k = len(tree) + 1
+    tops = list(range(2 * k - 1))
+    for step, (left, right) in reversed(list(enumerate(tree[tree[:, 2] <= height, :2].astype(int).tolist()))):
+        tops[left] = tops[right] = tops[k + step]
+    numbers: dict[int, int] = {}
+    return np.array([numbers.setdefault(top, len(numbers)) for top in tops[:k]])
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from permmix.results import Floats, Ints, Kind
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-50  # smaller probabilities are flushed to 0
@@ -25,6 +29,10 @@ class Matching:
     totals: Ints
     ordered: bool = True  # neighbouring columns are the ones that rows confuse
     overlap: bool = False  # rows and columns are both the atoms of an overlap matrix
+
+    def __post_init__(self) -> None:
+        for name in ("probs", "repeats", "totals"):
+            object.__setattr__(self, name, plain(getattr(self, name)))
 
     @cached_property
     def n(self) -> int:
@@ -46,6 +54,11 @@ class Matching:
     def coupling(self) -> Floats:
         """The graph whose Laplacian is the covariance of S."""
         return coupling(self.probs, self.repeats)
+
+
+def plain(array: NDArray[Scalar]) -> NDArray[Scalar]:
+    """C-ordered and writable, which is the one array type that the kernels are compiled for."""
+    return array if array.flags.carray else array.copy()
 
 
 def coupling(probs: Floats, repeats: Ints | Floats) -> Floats:
@@ -87,6 +100,8 @@ class Effort:
     cap: float = 2.5e9  # sampling stops here
     cutoff: float = 1e-18  # the recursion's, when it stands for an exact method
     chains: int = 16
+    sweeps: int = 90  # of each chain, in the first round
+    coarsen: bool = True  # whether a table is worth coarsening before it is sampled
 
 
 def combined(kinds: Iterable[Kind], methods: Iterable[str]) -> tuple[str, Kind]:

@@ -36,12 +36,13 @@ def table(problem: Matching, budget: float, cutoff: float = 1e-18) -> Table | No
     widths = np.diff(plan.offsets)
     columns = plan.columns[np.arange(len(shares)) + np.repeat(plan.starts - plan.offsets[:-1], widths)]
     cells = np.repeat(plan.rows, widths) * len(plan.columns) + columns
-    result = np.bincount(cells, shares, problem.probs.size).reshape(problem.probs.shape)
+    result = np.bincount(cells, shares, problem.probs.size).astype(float).reshape(problem.probs.shape)
     result /= result.sum(axis=1, keepdims=True)
     kind: Kind = "exact" if lost <= _EXACT else "asymptotic"
     # What is lost is lost near one row or another, not at all of them at once.
-    local = lost / np.sqrt(problem.n) + 2 * EPS * np.sqrt(problem.n)
-    return Table(lambda _: result, local * np.sqrt(problem.probs), "recursion", kind)
+    local = lost / 2 / np.sqrt(problem.n) + 2 * EPS * np.sqrt(problem.n)
+    error = local * problem.probs + np.minimum(problem.probs, _SAFETY * cutoff)
+    return Table(lambda _: result, error, "recursion", kind)
 
 
 def _run(

@@ -10,15 +10,13 @@ from permmix.matching.problem import Effort, Matching, Table, combined
 from permmix.results import Estimate, Floats, Ints, Kind
 from permmix.stirling import log_multinomial_peak
 
-_FIRST_SWEEPS = 90
-
 
 def log_probability(problem: Matching, effort: Effort) -> Estimate[float]:
     """log P(S = totals)."""
     parts = split(problem)
     between = -log_multinomial_peak(parts.sizes) if len(parts.sizes) > 1 else 0.0
     effort = replace(effort, atol=max(effort.atol, effort.rtol * between))
-    results = [choose_value(block, _share(effort, block, parts)) for _, _, block in parts.blocks]
+    results = [choose_value(block, _share(effort, block, parts, 1)) for _, _, block in parts.blocks]
     method, kind = combined((r.kind for r in results), (r.method for r in results))
     noise = np.linalg.norm([r.error for r in results if r.kind == "sampled"])
     error = np.hypot(noise, parts.log_confined**2 + sum(r.error for r in results if r.kind != "sampled"))
@@ -48,7 +46,7 @@ def conditional_shift(problem: Matching, prior: Floats, features: Floats, effort
     noise, unseen, bias = np.zeros((3, *value.shape))
     shifts = []
     for rows, columns, block in parts.blocks:
-        shift = _BlockShift(block, value[rows], features[columns], _share(effort, block, parts)).solve()
+        shift = _BlockShift(block, value[rows], features[columns], _share(effort, block, parts, 2)).solve()
         value[rows], noise[rows], unseen[rows], bias[rows] = (
             shift.value,
             shift.noise,
@@ -81,7 +79,7 @@ class _BlockShift:
     def _average(self, table: Table) -> Shift:
         """Independent chains lengthen until they are accurate and agree with the round before, or hit the cap."""
         size, count = self._size, self.effort.chains
-        sweeps, budget, last = _FIRST_SWEEPS, self.effort.cap / table.sweep_cost / count, None
+        sweeps, budget, last = self.effort.sweeps, self.effort.cap / table.sweep_cost / count, None
         while True:
             chains = np.array([self._shift(table, sweeps) for _ in range(count)])
             mean, noise = chains.mean(axis=0), chains.std(axis=0, ddof=1) / np.sqrt(count)
@@ -126,9 +124,10 @@ def _moved(change: Floats, anchors: Ints, features: Floats) -> Floats:
     return change @ features - change.sum(axis=1, keepdims=True) * features[anchors]
 
 
-def _share(effort: Effort, block: Matching, parts: Split) -> Effort:
+def _share(effort: Effort, block: Matching, parts: Split, norm: int) -> Effort:
+    """A block's part of the work, and of a tolerance on the blocks' errors in this norm."""
     if len(parts.blocks) == 1:
         return effort
     share = len(block.totals) / sum(len(columns) for _, columns, _ in parts.blocks)
     quick = effort.quick * max(share, 0.03)
-    return replace(effort, atol=effort.atol * share, cap=effort.cap * share, quick=quick)
+    return replace(effort, atol=effort.atol * share ** (1 / norm), cap=effort.cap * share, quick=quick)

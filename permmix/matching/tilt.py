@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from scipy.linalg.lapack import dposv
 
-from permmix.matching.problem import TINY, coupling
+from permmix.matching.problem import EPS, TINY, coupling, plain
 from permmix.results import Floats, Ints
 
 _LOG_TINY = float(np.log(TINY))
@@ -19,7 +19,12 @@ def balance(
 
     Some full assignment must have positive weight.
     """
-    start = np.zeros(len(totals))
+    log_weights, repeats, totals, start = (
+        plain(log_weights),
+        plain(repeats),
+        plain(totals),
+        np.zeros(len(totals)),
+    )
     tilt, probs, log_norm, converged = _newton(log_weights, repeats, totals, start, tolerance, 40)
     if converged:
         return probs, log_norm - float(totals @ tilt)
@@ -49,7 +54,9 @@ def _newton(
     radius = 2.0
     for _ in range(steps):
         probs, anchors, excess, variance, log_norm = _evaluate(log_weights, repeats, totals, tilt)
-        if (excess * excess <= tolerance**2 * (1 + variance)).all():
+        # The heaviest column's rounding error has to land somewhere.
+        missed = np.abs(excess) - 8 * EPS * variance.max()
+        if (missed <= tolerance * np.sqrt(1 + variance)).all():
             return tilt, probs, log_norm, True
         hessian = -coupling(probs, repeats)
         for _ in range(30):
@@ -60,7 +67,7 @@ def _newton(
                 break
             radius /= 4
         else:  # rounding hides any further descent
-            return tilt, probs, log_norm, bool((excess * excess <= 1e-10 * (1 + variance)).all())
+            return tilt, probs, log_norm, bool((missed <= 1e-5 * np.sqrt(1 + variance)).all())
     return tilt, probs, log_norm, False
 
 
