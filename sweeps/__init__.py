@@ -1,7 +1,6 @@
 """Sweeps of permmix over (size, n): `python -m sweeps.run` computes, `sweeps.load` reads."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,11 +10,12 @@ __all__ = ["load"]
 
 
 def load(path: str | os.PathLike[str]) -> "pa.Table":
-    """A sweep's table, from its folder or its results.parquet.
+    """A sweep's table, from its folder or its results.parquet, on disk or at an s3:// URL.
 
     While the sweep is running or interrupted, the table holds the points finished so far.
     """
     # Late, because `sweeps.run` must limit threads before NumPy loads.
+    from sweeps.bucket import parse_place
     from sweeps.table import read_results
 
-    return read_results(Path(path).expanduser())
+    return read_results(parse_place(os.fspath(path)))

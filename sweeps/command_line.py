@@ -35,7 +35,7 @@ def requested_sweeps() -> list[Settings]:
     def collect(config: DictConfig) -> None:
         jobs.append((OmegaConf.to_container(config, resolve=True, throw_on_missing=True), HydraConfig.get()))
 
-    sys.argv[1:] = map(_as_text, sys.argv[1:])
+    sys.argv[1:] = [_as_text(_as_axis(argument)) for argument in sys.argv[1:]]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra is to raise, so that its errors can be shortened.
     with tempfile.TemporaryDirectory() as scratch:
         OmegaConf.register_new_resolver("scratch", lambda: scratch, replace=True)
@@ -55,11 +55,30 @@ def requested_sweeps() -> list[Settings]:
     ]
 
 
+def _as_axis(argument: str) -> str:
+    """Hydra would merge `design=[A,B]` into one design, so it is given a choice that stands for the list."""
+    if not (listed := re.fullmatch(r"(design|family|cluster)=\[([^][]*)\]", argument)):
+        return argument
+    group, names = listed[1], [name.strip(" '\"") for name in listed[2].split(",")]
+    if len(names) == 1:
+        return f"{group}={names[0]}"
+    if group != "design":
+        raise SweepError(f"A sweep has one {group}. For one sweep each: --multirun {group}={','.join(names)}")
+    unset = {key: None for name in names if name in DESIGNS for key in asdict(DESIGNS[name]())}
+    ConfigStore.instance().store(group=group, name="several", node={"name": names, **unset})
+    return "design=several"
+
+
 def _as_text(argument: str) -> str:
-    """Quote a name or a path. Hydra would read 2027_01_02 as a number, and refuse résultats."""
+    """Quote a name, a path or a URL. Hydra would read 2027_01_02 as a number, and refuse résultats."""
     key, _, text = argument.partition("=")
     several = "," in text and not {"-m", "--multirun"}.isdisjoint(sys.argv)
-    if key not in ("name", "output") or several or text.startswith(("'", '"')) or text == "null":
+    if (
+        key not in ("name", "output", "tracking.uri", "cluster.address")
+        or several
+        or text.startswith(("'", '"'))
+        or text == "null"
+    ):
         return argument
     return f"{key}={QuotedString(text, Quote.single).with_quotes()}"
 

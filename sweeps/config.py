@@ -1,87 +1,121 @@
 """Typed settings: everything that can be refused is refused here, before any work starts."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from permmix.designs import DESIGNS
+from sweeps.axes import check_variants, combinations, summary, values
+from sweeps.bucket import Place, parse_place
 from sweeps.errors import SweepError
 from sweeps.execution import BACKENDS
-from sweeps.fingerprint import code_digest, digest
-from sweeps.grid import Grid, integer, real
+from sweeps.execution.supervisor import Limits
+from sweeps.fingerprint import Code, digest
+from sweeps.grid import Grid, check_count, integer, real
+from sweeps.job import Job
 from sweeps.lookup import find_measure, unknown
 from sweeps.measures import BUILT_IN
 from sweeps.point import SPACES, Case, Choice
 
+KEYS = "family design cluster grid measures regret seed refine limits dry_run output name tracking"
+CLUSTER_KEYS = {"local": ["workers"], "remote": ["address"], "serial": []}
 # What else lives in an output folder.
 RESERVED_NAMES = re.compile(r"cache|mlartifacts|mlflow\.db.*", re.IGNORECASE)
 
-_loaded_code = cache(code_digest)
+_loaded_code = cache(Code.of)
+
+
+@dataclass(frozen=True)
+class Refine:
+    rounds: int
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Tracking:
+    enabled: bool
+    uri: str | None
 
 
 @dataclass(frozen=True)
 class Settings:
-    case: Case
+    jobs: tuple[Job, ...]  # one for each combination of the settings other than size and n
     grid: Grid
-    measures: tuple[Choice, ...]
-    # Each measure's digest, taken as its code is loaded: the files may change before the sweep's turn comes.
-    code: tuple[str, ...]
-    cluster: Choice
-    output: Path
-    given_name: str | None
-    tracking: bool
-    # The axes as they were typed, which is shorter to show than their values.
+    # The grid's axes as they were typed, which is shorter to show than their values.
     axes: dict[str, Any]
+    refine: Refine
+    cluster: Choice
+    limits: Limits
+    dry_run: bool
+    output: Place
+    given_name: str | None
+    tracking: Tracking
 
     def record(self) -> dict[str, Any]:
         """The settings that decide the table, laid out as on the command line."""
-        own = {measure.name: measure.settings for measure in self.measures if measure.settings}
-        return {**self.case.as_dict(), "grid": self.axes, "measures": [m.name for m in self.measures], **own}
+        cases = [job.case for job in self.jobs]
+        record = {
+            "family": summary([case.family.as_dict() for case in cases]),
+            "design": summary([case.design.as_dict() for case in cases]),
+            **summary([{"seed": case.seed} for case in cases]),
+            "grid": self.axes,
+            "measures": self.measures,
+        }
+        for chosen in zip(*(job.measures for job in self.jobs), strict=True):
+            if chosen[0].settings:
+                record[chosen[0].name] = summary([measure.settings for measure in chosen])
+        return record | ({"refine": asdict(self.refine)} if self.refine.rounds else {})
+
+    @property
+    def measures(self) -> list[str]:
+        return [measure.name for measure in self.jobs[0].measures]
 
     @property
     def suffix(self) -> str:
         """Differs between settings whose tables differ."""
-        return digest(self.record() | {"grid": [self.grid.sizes.tolist(), self.grid.ns.tolist()]})[:8]
+        grid = [self.grid.sizes.tolist(), self.grid.ns.tolist()]
+        return digest([self.record() | {"grid": grid}, [job.case.as_dict() for job in self.jobs]])[:8]
 
     @property
     def name(self) -> str:
-        return self.given_name or f"{self.case.family.name}-{self.case.design.name}-{self.suffix}"
+        designs = "+".join(dict.fromkeys(job.case.design.name for job in self.jobs))
+        return self.given_name or f"{self.jobs[0].case.family.name}-{designs}-{self.suffix}"
+
+    @property
+    def local_output(self) -> Path:
+        """Where files go that S3 cannot hold, such as MLflow's database."""
+        return self.output if isinstance(self.output, Path) else Path("results").resolve()
 
 
 def parse_settings(raw: dict[str, Any]) -> Settings:
     """Check and normalise a composed Hydra configuration."""
-    _section(
-        "",
-        raw,
-        ["family", "design", "cluster", "grid", "measures", "regret", "seed", "output", "name", "tracking"],
-    )
+    _section("", raw, KEYS.split())
     axes = _section("grid.", raw["grid"], ["size", "n"])
     grid = Grid.parse(axes["size"], axes["n"])
-    case = Case(_choice("family", raw, SPACES), _design(raw), integer("seed", raw["seed"]))
-    if not 0 <= case.seed < 2**63:
-        raise SweepError(f"seed must be from 0 to 2**63 - 1, not {case.seed}.")
-    for size in (grid.sizes[0], grid.sizes[-1]):
-        try:
-            case.space(float(size))
-        except (TypeError, ValueError) as error:
-            raise SweepError(f"family={case.family.name} at grid.size={size:g}: {error}") from error
-    tracking = _section("tracking.", raw["tracking"], ["enabled"])["enabled"]
-    if not isinstance(tracking, bool):
-        raise SweepError(f"tracking.enabled must be true or false, not {tracking!r}.")
-    output, name = output_folder(raw["output"]), _name(raw["name"])
-    cluster, measures = _cluster(raw), _measures(raw)
-    code = tuple(_loaded_code(measure.name) for measure in measures)
-    return Settings(case, grid, measures, code, cluster, output, name, tracking, axes)
+    return Settings(
+        jobs=_jobs(raw, grid),
+        grid=grid,
+        axes=axes,
+        refine=_refine(raw),
+        cluster=_cluster(raw),
+        limits=_limits(raw),
+        dry_run=_flag("dry_run", raw["dry_run"]),
+        given_name=_name(raw["name"]),
+        tracking=_tracking(raw),
+        output=output_folder(raw["output"]),
+    )
 
 
-def output_folder(text: Any) -> Path:
-    if not isinstance(text, str) or not text or "://" in text:
-        raise SweepError(f"output must be the path of a local folder, not {text!r}.")
-    folder = Path(text).expanduser().resolve()
-    if folder.exists() and not folder.is_dir():
+def output_folder(text: Any) -> Place:
+    if not isinstance(text, str) or not text or ("://" in text and not text.startswith("s3://")):
+        raise SweepError(f"output must be the path of a folder, or s3://BUCKET/FOLDER, not {text!r}.")
+    folder = parse_place(text).resolve()
+    if isinstance(folder, Path) and folder.exists() and not folder.is_dir():
         raise SweepError(f"output must be a folder, but {folder} is a file.")
     return folder
 
@@ -98,52 +132,128 @@ def _section(prefix: str, raw: Any, keys: list[str]) -> dict[str, Any]:
     return raw
 
 
-def _choice(group: str, raw: dict[str, Any], known: Iterable[str]) -> Choice:
+def _group(group: str, raw: dict[str, Any], known: Iterable[str]) -> tuple[list[str], dict[str, Any]]:
+    """The members of a group that were chosen, and the settings given to them."""
     settings = dict(raw[group]) if isinstance(raw[group], dict) else {"name": raw[group]}
-    name = str(settings.pop("name", None))
-    if name not in known:
-        raise SweepError(f"{group}: {unknown(name, known)}")
-    return Choice(name, settings)
+    names = [str(name) for name in values(group, settings.pop("name", None), str)]
+    for name in names:
+        if name not in known:
+            raise SweepError(f"{group}: {unknown(name, known)}")
+    if len(names) > 1 and group != "design":
+        raise SweepError(f"A sweep has one {group}. For one sweep each: --multirun {group}={','.join(names)}")
+    return names, settings
 
 
-def _design(raw: dict[str, Any]) -> Choice:
-    choice = _choice("design", raw, DESIGNS)
-    defaults = asdict(DESIGNS[choice.name]())
-    settings = {}
-    for key, value in _section("design.", choice.settings, list(defaults)).items():
-        normalise = {int: integer, float: real}.get(type(defaults[key]))
-        settings[key] = normalise(f"design.{key}", value) if normalise else value
-    try:
-        DESIGNS[choice.name](**settings)
-    except (TypeError, ValueError) as error:
-        raise SweepError(f"design={choice.name}: {error}") from error
-    return Choice(choice.name, settings)
+def _jobs(raw: dict[str, Any], grid: Grid) -> tuple[Job, ...]:
+    families, designs, measures = _families(raw), _designs(raw), _measures(raw)
+    seeds = values("seed", raw["seed"], int)
+    if seeds[0] < 0 or seeds[-1] >= 2**63:
+        raise SweepError(f"seed must be from 0 to 2**63 - 1, not {seeds[0 if seeds[0] < 0 else -1]}.")
+    count = len(families) * len(designs) * len(seeds) * len(measures)
+    check_variants(count)
+    check_count(count * len(grid))
+    for family, size in product(families, grid.sizes[[0, -1]].tolist()):
+        try:
+            Case(family, designs[0], 0).space(size)
+        except (TypeError, ValueError) as error:
+            raise SweepError(f"family={family.name} at grid.size={size:g}: {error}") from error
+    code = tuple(_loaded_code(measure.name) for measure in measures[0])
+    return tuple(
+        Job(Case(*case), chosen, code) for case in product(families, designs, seeds) for chosen in measures
+    )
+
+
+def _families(raw: dict[str, Any]) -> list[Choice]:
+    (name,), given = _group("family", raw, SPACES)
+    axes = {key: values(f"family.{key}", spec, object) for key, spec in given.items()}
+    return [Choice(name, settings) for settings in combinations(axes)]
+
+
+def _designs(raw: dict[str, Any]) -> list[Choice]:
+    """A setting goes to each chosen design that has it. A null one is left at that design's default."""
+    names, given = _group("design", raw, DESIGNS)
+    defaults = {name: asdict(DESIGNS[name]()) for name in names}
+    unset = dict.fromkeys(key for name in names for key in defaults[name])
+    given = _section("design.", unset | given, list(unset))
+    designs = []
+    for name in names:
+        axes = {
+            key: [default] if given[key] is None else values(f"design.{key}", given[key], type(default))
+            for key, default in defaults[name].items()
+        }
+        for settings in combinations(axes):
+            try:
+                DESIGNS[name](**settings)
+            except (TypeError, ValueError) as error:
+                raise SweepError(f"design={name}: {error}") from error
+            designs.append(Choice(name, settings))
+    return designs
+
+
+def _measure_names(raw: dict[str, Any]) -> list[str]:
+    names = [str(name) for name in values("measures", raw["measures"], str)]
+    for name in names:
+        find_measure(name)
+    # Built-in measures come first, so that they keep their columns if a user's measure repeats one.
+    return [name for name in BUILT_IN if name in names] + [name for name in names if name not in BUILT_IN]
+
+
+def _measures(raw: dict[str, Any]) -> list[tuple[Choice, ...]]:
+    given = _section("regret.", raw["regret"], ["rtol", "atol"])
+    own = {"regret": list(combinations({k: values(f"regret.{k}", spec, float) for k, spec in given.items()}))}
+    if any(min(each.values()) < 0 or max(each.values()) == 0 for each in own["regret"]):
+        raise SweepError("regret.rtol and regret.atol cannot be negative, nor both 0.")
+    choices = [[Choice(name, each) for each in own.get(name, [{}])] for name in _measure_names(raw)]
+    return list(product(*choices))
+
+
+def _refine(raw: dict[str, Any]) -> Refine:
+    given = _section("refine.", raw["refine"], ["rounds", "tolerance"])
+    refine = Refine(integer("refine.rounds", given["rounds"]), real("refine.tolerance", given["tolerance"]))
+    if refine.rounds < 0 or not 0 < refine.tolerance < 1:
+        raise SweepError("refine.rounds cannot be negative, and refine.tolerance must be between 0 and 1.")
+    if refine.rounds and "bounds" not in _measure_names(raw):
+        raise SweepError("refine.rounds follows the phase map, so measures must include bounds.")
+    return refine
 
 
 def _cluster(raw: dict[str, Any]) -> Choice:
-    choice = _choice("cluster", raw, BACKENDS)
-    settings = _section("cluster.", choice.settings, ["workers"] if choice.name == "local" else [])
+    (name,), settings = _group("cluster", raw, BACKENDS)
+    _section("cluster.", settings, CLUSTER_KEYS[name])
     if settings.get("workers") is not None:
         settings["workers"] = integer("cluster.workers", settings["workers"])
         if not 1 <= settings["workers"] <= 1024:
             raise SweepError(f"cluster.workers must be from 1 to 1024, not {settings['workers']}.")
-    return choice
+    if name == "remote":
+        address = settings["address"] = settings["address"] or os.environ.get("RAY_ADDRESS")
+        parts = re.fullmatch(r"([\w.-]+|\[[\da-f:]+\]):(\d+)", str(address))
+        if not parts or int(parts[2]) > 65535:
+            raise SweepError(
+                f"cluster.address must be the head's HOST:PORT, such as head:6379, not {address!r}."
+            )
+    return Choice(name, settings)
 
 
-def _measures(raw: dict[str, Any]) -> tuple[Choice, ...]:
-    listed = raw["measures"] if isinstance(raw["measures"], list) else [raw["measures"]]
-    names = list(dict.fromkeys(map(str, listed)))
-    if not names:
-        raise SweepError(f"measures is empty; choose from {', '.join(BUILT_IN)} or module.function.")
-    for name in names:
-        find_measure(name)
-    given = _section("regret.", raw["regret"], ["rtol", "atol"])
-    tolerances = {key: real(f"regret.{key}", value) for key, value in given.items()}
-    if min(tolerances.values()) < 0 or max(tolerances.values()) == 0:
-        raise SweepError("regret.rtol and regret.atol cannot be negative, nor both 0.")
-    # Built-in measures come first, so that they keep their columns if a user's measure repeats one.
-    ordered = [name for name in BUILT_IN if name in names] + [name for name in names if name not in BUILT_IN]
-    return tuple(Choice(name, tolerances if name == "regret" else {}) for name in ordered)
+def _limits(raw: dict[str, Any]) -> Limits:
+    given = _section("limits.", raw["limits"], ["seconds", "memory_gb"])
+    limits = {key: real(f"limits.{key}", value) for key, value in given.items()}
+    for key, limit in limits.items():
+        if limit <= 0:
+            raise SweepError(f"limits.{key} must be positive, not {limit:g}.")
+    return Limits(**limits)
+
+
+def _tracking(raw: dict[str, Any]) -> Tracking:
+    given = _section("tracking.", raw["tracking"], ["enabled", "uri"])
+    if given["uri"] is not None and not re.match(r"https?://[^/]", str(given["uri"])):
+        raise SweepError(f"tracking.uri must be an MLflow server's http(s):// URL, not {given['uri']!r}.")
+    return Tracking(_flag("tracking.enabled", given["enabled"]), given["uri"])
+
+
+def _flag(setting: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise SweepError(f"{setting} must be true or false, not {value!r}.")
+    return value
 
 
 def _name(name: Any) -> str | None:

@@ -1,6 +1,7 @@
 """Environment variables that libraries read as they are imported. Workers inherit them."""
 
 import os
+import sys
 from pathlib import Path
 
 # Points run side by side, each on one thread.
@@ -23,3 +24,8 @@ def prepare() -> None:
     if not os.access(Path(__file__).parent, os.W_OK):
         # In a read-only installation Numba would keep its cache in the home folder.
         os.environ.setdefault("NUMBA_CACHE_DIR", os.path.abspath(".numba_cache"))
+
+
+def python_path() -> dict[str, str]:
+    """Lets another process on this machine import what this one can."""
+    return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}

@@ -3,13 +3,17 @@
 import ast
 import hashlib
 import json
+import platform
 import sys
 import sysconfig
 from collections.abc import Iterator
+from dataclasses import dataclass
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+from sweeps.errors import SweepError
 
 LIBRARIES = ("numba", "numpy", "scipy")
 # The modules of this package that can change a stored value.
@@ -20,12 +24,49 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def code_digest(measure: str) -> str:
-    """The digest of a measure's source, followed by one of the versions of the libraries it uses."""
-    installed = _dependencies(measure)[1]
-    owners = metadata.packages_distributions() if installed else {}
-    names = {*LIBRARIES, *(owner for module in installed for owner in owners.get(module, []))}
-    return f"{source_digest(measure)}-{digest({name: metadata.version(name) for name in names})[:8]}"
+@dataclass(frozen=True)
+class Code:
+    """What a measure's numbers rest on, as the driver sees it. Every worker checks that it has the same."""
+
+    measure: str
+    source: str
+    libraries: tuple[tuple[str, str], ...]  # name and version
+
+    @classmethod
+    def of(cls, measure: str) -> "Code":
+        installed = _dependencies(measure)[1]
+        owners = metadata.packages_distributions() if installed else {}
+        names = {*LIBRARIES, *(owner for module in installed for owner in owners.get(module, []))}
+        return cls(measure, source_digest(measure), tuple((name, _version(name)) for name in sorted(names)))
+
+    @property
+    def digest(self) -> str:
+        return digest([self.measure, self.source, self.libraries])
+
+    def check_libraries(self) -> None:
+        for name, version in self.libraries:
+            if (found := _version(name)) != version:
+                raise SweepError(
+                    f"Version mismatch: the driver has {name} {version}, but the worker on "
+                    f"{platform.node()} has {found}. Install the same version on every node."
+                )
+
+    def check_source(self) -> None:
+        if source_digest(self.measure) != self.source:
+            raise SweepError(
+                f"The code behind {self.measure} changed while the sweep ran. Run it again. "
+                "(A measure that changes sys.path must do so at the top of its module.)"
+            )
+
+
+def code_to_ship(measures: list[str]) -> list[Path]:
+    """The packages and modules that a worker on another machine needs."""
+    modules = {"permmix", "sweeps"}.union(*(_dependencies(measure)[0] for measure in measures))
+    return [place for module in sorted(modules) for place in _locations(module)]
+
+
+def _version(name: str) -> str:
+    return next((found.version for found in metadata.distributions(name=name)), "none")
 
 
 def source_digest(measure: str) -> str:
@@ -33,7 +74,19 @@ def source_digest(measure: str) -> str:
 
     Files count by content and not by place, so a moved or reinstalled copy keeps its results.
     """
-    sources = {name: _sources(name) for name in ("permmix", *OWN_MODULES)} | _dependencies(measure)[0]
+    return _digest_files(
+        {name: _sources(name) for name in ("permmix", *OWN_MODULES)} | _dependencies(measure)[0]
+    )
+
+
+def package_digest(package: str) -> str:
+    """Covers every file of a package, its templates too."""
+    (folder,) = _locations(package)
+    files = [path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+    return _digest_files({package: {path.relative_to(folder).as_posix(): path for path in files}})
+
+
+def _digest_files(sources: dict[str, dict[str, Path]]) -> str:
     return digest(
         {
             f"{name}/{label}": hashlib.sha256(path.read_bytes()).hexdigest()

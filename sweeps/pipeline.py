@@ -1,12 +1,11 @@
 """One sweep from end to end: settings → points → measures → store → report → tracking."""
 
 import os
-import pkgutil
-import re
-import shlex
 import sys
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,19 +13,23 @@ import pyarrow.compute as pc
 import yaml
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
-from rich.console import Console
-from rich.progress import Progress, ProgressColumn, TimeElapsedColumn
 
+from sweeps.bucket import Place, shown
+from sweeps.cache import Cache
+from sweeps.compute import compute, plan
 from sweeps.config import Settings
-from sweeps.execution import BACKENDS
-from sweeps.execution.batch import Job
-from sweeps.execution.scheduler import schedule
+from sweeps.dry_run import describe
+from sweeps.errors import SweepError
 from sweeps.fingerprint import digest
-from sweeps.lookup import find_measure
-from sweeps.report import FIGURES, write_figures
-from sweeps.store import Cache, write_file, write_table
-from sweeps.table import MANIFEST, RESULTS, Manifest, assemble, missing_results
-from sweeps.tracking import track
+from sweeps.grid import check_count
+from sweeps.publish import clear_report, publish_report, report_identity
+from sweeps.redaction import redact
+from sweeps.report import Report
+from sweeps.store import to_parquet, write_file
+from sweeps.table import MANIFEST, RESULTS, Manifest, Variant, assemble, missing_results
+from sweeps.tracking import Entry, check_server, track
+
+SETTINGS = "settings.yaml"
 
 
 @dataclass(frozen=True)
@@ -38,85 +41,132 @@ class Counts:
     failed: int
 
 
-def run_sweep(settings: Settings) -> Counts:
+def run_sweep(settings: Settings) -> int:
+    """Returns the exit status."""
     folder, cache = settings.output / settings.name, Cache(settings.output)
-    job = Job(settings.case, settings.measures, settings.code)
-    manifest = Manifest(settings.record(), settings.grid, _keys(job))
+    manifest = Manifest(settings.record(), settings.grid, _variants(settings))
+    if settings.dry_run:
+        describe(settings, missing_results(manifest, cache))
+        return 0
+    if settings.tracking.enabled and settings.tracking.uri:
+        check_server(settings.tracking.uri)
     # Matplotlib would keep its list of fonts in the home folder.
-    os.environ.setdefault("MPLCONFIGDIR", str(settings.output / "cache" / "matplotlib"))
+    os.environ.setdefault("MPLCONFIGDIR", str(settings.local_output / "cache" / "matplotlib"))
     with _claim(folder):
-        missing = missing_results(manifest, cache)
-        _begin(folder, manifest, stale=bool(missing.any()))
-        if missing.any():
-            _compute(settings, job, manifest, missing, cache)
-        table = assemble(manifest, cache)
-        write_table(folder / RESULTS, table)
-        failed, ran = table["failure"].is_valid().to_numpy(), missing.any(axis=1)
+        manifest, table, ran = _fill(settings, manifest, folder, cache)
+        _describe(folder, manifest, stale=False)
+        parquet = to_parquet(table)
+        write_file(folder / RESULTS, parquet)
+        failed = table["failure"].is_valid().to_numpy()
         counts = Counts(int((~ran & ~failed).sum()), int((ran & ~failed).sum()), int(failed.sum()))
         _print_counts(settings.name, counts, table)
-        print(f"Table:   {_shown(folder / RESULTS)}", flush=True)
-        if figures := write_figures(table, folder):
-            print(f"Figures: {', '.join(_shown(path) for path in figures if path.suffix == '.png')}")
-        files = [folder / RESULTS, folder / "settings.yaml", *figures]
-        if settings.tracking and track(folder, manifest, table, digest(job.code), vars(counts), files):
-            print(f"Browse:  python -m sweeps.ui {shlex.quote(f'output={_shown(settings.output)}')}")
-    return counts
+        print(f"Table:   {shown(folder / RESULTS)}", flush=True)
+        cache.compact()
+        del cache
+        identity = report_identity(parquet)
+        report = _report(folder, table, identity)
+        if settings.tracking.enabled:
+            drawn = report or Report({}, [])
+            entry = Entry(
+                name=settings.name,
+                identity=digest([settings.name, manifest.dumps().decode(), identity, list(drawn.files)]),
+                code=digest([code.digest for code in settings.jobs[0].code]),
+                settings=manifest.settings,
+                counts=vars(counts),
+                table=table,
+                rows_per_variant=len(manifest.grid),
+                files={RESULTS: parquet, SETTINGS: _as_yaml(manifest), **drawn.files},
+                metrics=drawn.metrics,
+            )
+            if link := track(entry, settings.local_output, settings.tracking.uri):
+                print(f"Browse:  {link}")
+    return 2 if report is None else int(counts.failed > 0)
 
 
-def _keys(job: Job) -> dict[str, str]:
-    """Each measure's folder in the cache, named for all that decides its results besides size and n."""
-    case, keys = job.case.as_dict(), {}
-    for measure, code in zip(job.measures, job.code, strict=True):
-        inputs = {name: case[name] for name in find_measure(measure.name).inputs}
-        label = re.sub(r"\W", "_", measure.name, flags=re.ASCII)[-60:]
-        keys[measure.name] = f"{label}-{digest([measure.name, measure.settings, inputs, code])}"
-    return keys
+def _variants(settings: Settings) -> list[Variant]:
+    record, variants = settings.record(), []
+    for job in settings.jobs:
+        family, design = job.case.family, job.case.design
+        labels = {"family": family.name, "design": design.name, "seed": job.case.seed}
+        labels |= {f"family_{key}": value for key, value in family.settings.items()}
+        labels |= {f"design_{key}": value for key, value in design.settings.items()}
+        for measure in job.measures:
+            axes = {k: value for k, value in measure.settings.items() if value != record[measure.name][k]}
+            labels |= {f"{measure.name}_{key}": value for key, value in axes.items()}
+        variants.append(Variant(labels, job.keys()))
+    return variants
 
 
-def _claim(folder: Path) -> FileLock:
-    """A lock, not yet held, on a sweep's folder."""
+def _fill(
+    settings: Settings, manifest: Manifest, folder: Place, cache: Cache
+) -> tuple[Manifest, pa.Table, NDArray[np.bool_]]:
+    """Compute the grid and then each round of refinement. Also returns which rows needed work."""
+    earlier, ran = np.array([], dtype=np.int64), np.zeros((len(manifest.variants), 0), dtype=bool)
+    for turn in range(settings.refine.rounds + 1):
+        missing = missing_results(manifest, cache)
+        missing[:, earlier] = False  # What failed in an earlier round waits for the next run.
+        ran, before = np.logical_or.reduce(missing, axis=2), ran
+        if ran.any():
+            _describe(folder, manifest, stale=True)
+            title = f"{settings.name}, refining round {turn}" if turn else settings.name
+            print(f"{title}: {ran.sum():,} of {ran.size:,} points to compute.", file=sys.stderr, flush=True)
+            compute(settings, plan(settings, manifest.grid, missing), cache)
+        ran[:, earlier] = before
+        table = assemble(manifest, cache)
+        if turn == settings.refine.rounds:
+            break
+        from sweeps.refine import next_points
+
+        grid = manifest.grid.adding(*next_points(table, settings.refine.tolerance))
+        if len(grid) == len(manifest.grid):
+            break
+        check_count(len(grid) * len(manifest.variants))
+        earlier = grid.locate(*manifest.grid.at(np.arange(len(manifest.grid))))
+        manifest = replace(manifest, grid=grid)
+    return manifest, table, ran.ravel()
+
+
+def _claim(folder: Place) -> AbstractContextManager[Any]:
+    """A lock, not yet held, on a sweep's folder. S3 has none to offer."""
+    if not isinstance(folder, Path):
+        return nullcontext()
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)
         lock.release()
     except Timeout:
-        print(f"Waiting for another sweep that is writing to {_shown(folder)}.", file=sys.stderr)
+        print(f"Waiting for another sweep that is writing to {shown(folder)}.", file=sys.stderr)
     return lock
 
 
-def _begin(folder: Path, manifest: Manifest, stale: bool) -> None:
-    """Describe the sweep, and clear away a table and figures that would not match the description."""
-    description = manifest.dumps().encode()
-    if stale or not (folder / MANIFEST).exists() or (folder / MANIFEST).read_bytes() != description:
-        for name in (RESULTS, *FIGURES):
-            (folder / name).unlink(missing_ok=True)
-    write_file(folder / MANIFEST, description)
-    write_file(folder / "settings.yaml", yaml.safe_dump(manifest.settings, sort_keys=False).encode())
+def _describe(folder: Place, manifest: Manifest, stale: bool) -> None:
+    """Describe the sweep, and clear away a table and a report that would not match the description."""
+    description = manifest.dumps()
+    if stale or not (folder / MANIFEST).is_file() or (folder / MANIFEST).read_bytes() != description:
+        (folder / RESULTS).unlink(missing_ok=True)
+        clear_report(folder)
+        write_file(folder / MANIFEST, description)
+    write_file(folder / SETTINGS, _as_yaml(manifest))
 
 
-def _compute(
-    settings: Settings, job: Job, manifest: Manifest, missing: NDArray[np.bool_], cache: Cache
-) -> None:
-    console = Console(stderr=True)
-    points = int(missing.any(axis=1).sum())
-    print(f"{settings.name}: {points:,} of {len(missing):,} points to compute.", file=sys.stderr)
-    columns: tuple[str | ProgressColumn, ...] = (
-        *Progress.get_default_columns(),
-        "left,",
-        TimeElapsedColumn(),
-        "so far",
-    )
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task("Computing", total=int(missing.sum()))
-        backend = pkgutil.resolve_name(BACKENDS[settings.cluster.name])(**settings.cluster.settings)
-        for outcome in schedule(job, settings.grid, missing, backend):
-            for key, parts in zip(manifest.keys.values(), outcome.parts, strict=True):
-                for part in parts:
-                    cache.add(key, part)
-                    bar.advance(task, len(part))
+def _as_yaml(manifest: Manifest) -> bytes:
+    return str(yaml.safe_dump(manifest.settings, sort_keys=False)).encode()
+
+
+def _report(folder: Place, table: pa.Table, identity: str) -> Report | None:
+    try:
+        report = publish_report(folder, table, identity)
+    except SweepError:
+        raise
+    except Exception as error:
+        cause = redact(f"{type(error).__name__}: {error}")
+        print(f"error: The table is saved, but its report could not be drawn ({cause}).", file=sys.stderr)
+        return None
+    pages = [name for name in report.files if name.endswith(".html")]
+    if names := pages or [name for name in report.files if name.endswith(".png")]:
+        print(f"Report:  {', '.join(shown(folder / name) for name in names)}", flush=True)
+    return report
 
 
 def _print_counts(name: str, counts: Counts, table: pa.Table) -> None:
@@ -126,7 +176,3 @@ def _print_counts(name: str, counts: Counts, table: pa.Table) -> None:
         print(f"  size={row['size']:g} n={row['n']}: {row['failure'].splitlines()[0]}")
     if counts.failed:
         print("  The column `failure` has every message. The same command retries only what failed.")
-
-
-def _shown(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

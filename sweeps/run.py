@@ -5,6 +5,7 @@ import sys
 
 from sweeps import environment
 from sweeps.errors import SweepError
+from sweeps.redaction import redact
 
 
 def main() -> int:
@@ -16,9 +17,9 @@ def main() -> int:
         sweeps = requested_sweeps()
         from sweeps.pipeline import run_sweep
 
-        return int(sum(run_sweep(settings).failed for settings in sweeps) > 0)
+        return max(run_sweep(settings) for settings in sweeps)
     except (SweepError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(redact(f"error: {error}"), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("Interrupted. Finished points are saved; the same command resumes.", file=sys.stderr)

@@ -1,8 +1,7 @@
 """A sweep's table, joined from each measure's cached results."""
 
 import json
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from sweeps.bucket import Place
+from sweeps.cache import Cache
 from sweeps.grid import Grid
-from sweeps.store import FORMAT, Cache, check_format, read_table
+from sweeps.store import FORMAT, DamagedFileError, check_format, read_table
 from sweeps.values import FAILURE, SIZE, N
 
 RESULTS, MANIFEST = "results.parquet", "sweep.json"
 SETTINGS_KEY = b"permmix.settings"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One value of every setting but size and n. It has a row for each point of the grid."""
+
+    labels: dict[str, Any]  # its columns, such as `design` and `seed`
+    keys: dict[str, str]  # from a measure's name to its folder in the cache
 
 
 @dataclass(frozen=True)
@@ -24,63 +33,66 @@ class Manifest:
 
     settings: dict[str, Any]
     grid: Grid
-    keys: dict[str, str]  # from a measure's name to its folder in the cache
+    variants: list[Variant]
 
-    def dumps(self) -> str:
-        axes = {"sizes": self.grid.sizes.tolist(), "ns": self.grid.ns.tolist()}
-        return json.dumps({"format": FORMAT, "settings": self.settings, "keys": self.keys, **axes})
+    def dumps(self) -> bytes:
+        grid = {"sizes": self.grid.sizes.tolist(), "ns": self.grid.ns.tolist(), "extra": self.grid.extra}
+        variants = [asdict(variant) for variant in self.variants]
+        return json.dumps(
+            {"format": FORMAT, "settings": self.settings, "variants": variants, **grid}
+        ).encode()
 
     @classmethod
-    def read(cls, path: Path) -> "Manifest":
-        stored = json.loads(path.read_bytes())
+    def read(cls, path: Place) -> "Manifest":
+        try:
+            stored = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise DamagedFileError(f"{path} is damaged; running its sweep again mends it.") from error
         check_format(path, stored.get("format"))
-        return cls(
-            stored["settings"], Grid(np.array(stored["sizes"]), np.array(stored["ns"])), stored["keys"]
-        )
+        grid = Grid(np.array(stored["sizes"]), np.array(stored["ns"]), tuple(map(tuple, stored["extra"])))
+        return cls(stored["settings"], grid, [Variant(**variant) for variant in stored["variants"]])
 
 
-def read_results(path: Path) -> pa.Table:
+def read_results(path: Place) -> pa.Table:
     folder = path.parent if path.name == RESULTS else path
-    if path.is_file():
-        return read_table(path)
-    if (folder / RESULTS).exists():
-        return read_table(folder / RESULTS)
-    if not (folder / MANIFEST).exists():
+    for file in (path, folder / RESULTS):
+        if file.is_file():
+            return read_table(file)
+    if not (folder / MANIFEST).is_file():
         raise FileNotFoundError(f"There is no sweep at {path}: give <output>/<name>, or its {RESULTS}.")
     return assemble(Manifest.read(folder / MANIFEST), Cache(folder.resolve().parent))
 
 
 def missing_results(manifest: Manifest, cache: Cache) -> NDArray[np.bool_]:
-    """For each point and measure, whether it has yet to succeed."""
-    missing = np.ones((len(manifest.grid), len(manifest.keys)), dtype=bool)
-    for column, key in enumerate(manifest.keys.values()):
+    """For each variant, point and measure, whether it has yet to succeed."""
+    keys = [list(variant.keys.values()) for variant in manifest.variants]
+    missing = {key: np.ones(len(manifest.grid), dtype=bool) for row in keys for key in row}
+    for key, flags in missing.items():
         for part in cache.parts(key):
             points = _points(manifest.grid, part)
-            missing[points[(points >= 0) & part[FAILURE].is_null().to_numpy()], column] = False
-    return missing
+            flags[points[(points >= 0) & part[FAILURE].is_null().to_numpy()]] = False
+    return np.array([np.column_stack([missing[key] for key in row]) for row in keys])
 
 
 def assemble(manifest: Manifest, cache: Cache) -> pa.Table:
-    """One row for each point at which every measure has succeeded or failed, in the grid's order."""
-    grid = manifest.grid
-    sizes, ns = grid.at(np.arange(len(grid)))
-    settings = manifest.settings
-    columns = {group: pa.repeat(settings[group]["name"], len(grid)) for group in ("family", "design")}
-    columns |= {"size": pa.array(sizes), "n": pa.array(ns), "seed": pa.repeat(settings["seed"], len(grid))}
-    for group in ("family", "design"):
-        own = {key: value for key, value in settings[group].items() if key != "name"}
-        columns |= {f"{group}_{key}": pa.repeat(value, len(grid)) for key, value in own.items()}
+    """One row for each point at which every measure has succeeded or failed, by variant, size and n."""
+    grid, variants = manifest.grid, manifest.variants
+    owners, points = np.divmod(np.arange(len(variants) * len(grid)), len(grid))
+    columns = dict.fromkeys(["family", "design", "size", "n", "seed"])
+    for name in dict.fromkeys(name for variant in variants for name in variant.labels):
+        columns[name] = pa.array([variant.labels.get(name) for variant in variants]).take(owners)
+    columns["size"], columns["n"] = map(pa.array, grid.at(points))
     columns |= {"status": None, "failure": None}
 
-    finished, failure = np.ones(len(grid), dtype=bool), pa.nulls(len(grid), pa.string())
-    for measure, key in manifest.keys.items():
-        results = _measure_table(grid, list(cache.parts(key)), taken=set(columns))
+    finished, failure = np.ones(len(points), dtype=bool), pa.nulls(len(points), pa.string())
+    for measure in variants[0].keys:
+        results = _measure_table(grid, cache, [v.keys[measure] for v in variants], taken=set(columns))
         finished &= results[N].is_valid().to_numpy()
         message = pc.binary_join_element_wise(measure, results[FAILURE], ": ")
         failure = pc.coalesce(pc.binary_join_element_wise(failure, message, "; "), failure, message)
         columns |= {name: results[name] for name in results.column_names if name not in (SIZE, N, FAILURE)}
     columns |= {"status": pc.if_else(failure.is_null(), "ok", "failed"), "failure": failure}
-    table = pa.table(columns, metadata={SETTINGS_KEY: json.dumps(settings)})
+    table = pa.table(columns, metadata={SETTINGS_KEY: json.dumps(manifest.settings)})
     return table if finished.all() else table.filter(finished)
 
 
@@ -88,24 +100,27 @@ def _points(grid: Grid, part: pa.Table) -> NDArray[np.int64]:
     return grid.locate(part[SIZE].to_numpy(), part[N].to_numpy())
 
 
-def _measure_table(grid: Grid, parts: list[pa.Table], taken: set[str]) -> pa.Table:
-    """One row per point of the grid, null where there is no result.
+def _measure_table(grid: Grid, cache: Cache, keys: list[str], taken: set[str]) -> pa.Table:
+    """One row per key and point of the grid, null where there is no result.
 
-    Where points disagree on a column's type, the first in the grid decides, and the others fail.
+    Where points disagree on a column's type, the first in the table decides, and the others fail.
     """
     schema = pa.schema([(SIZE, pa.float64()), (N, pa.int64()), (FAILURE, pa.string())])
-    kept = []
-    for part in sorted(_current(grid, parts), key=lambda part: _points(grid, part).min()):
-        if clash := _clash(schema, part.schema, taken):
-            part = part.select([SIZE, N]).append_column(FAILURE, pa.repeat(clash, len(part)))
-        schema = pa.unify_schemas([schema, part.schema], promote_options="permissive")
-        kept.append(part)
+    rows = {key: np.full(len(grid), -1) for key in keys}
+    kept, count = [], 0
+    for key, places in rows.items():
+        for part in sorted(_current(grid, cache.parts(key)), key=lambda part: _points(grid, part).min()):
+            if clash := _clash(schema, part.schema, taken):
+                part = part.select([SIZE, N]).append_column(FAILURE, pa.repeat(clash, len(part)))
+            schema = pa.unify_schemas([schema, part.schema], promote_options="permissive")
+            places[_points(grid, part)] = count + np.arange(len(part))
+            kept.append(part)
+            count += len(part)
     # Not `safe`, which refuses to put an integer above 2⁵³ in a column of floats.
     kept = [part.cast(pa.schema(map(schema.field, part.column_names)), safe=False) for part in kept]
     joined = pa.concat_tables([schema.empty_table(), *kept], promote_options="default")
-    rows = np.full(len(grid), -1)
-    rows[_points(grid, joined)] = np.arange(len(joined))
-    return joined.take(pa.array(rows, mask=rows < 0))
+    order = np.concatenate([rows[key] for key in keys])
+    return joined.take(pa.array(order, mask=order < 0))
 
 
 def _current(grid: Grid, parts: list[pa.Table]) -> list[pa.Table]:
@@ -119,7 +134,7 @@ def _current(grid: Grid, parts: list[pa.Table]) -> list[pa.Table]:
             keep = ~seen[points] & (part[FAILURE].is_valid().to_numpy() == failed)
             if keep.any():
                 seen[points[keep]] = True
-                current.append(part.filter(keep))
+                current.append(part if keep.all() else part.filter(keep))
     return current
 
 

@@ -4,31 +4,52 @@ import json
 import logging
 import math
 import os
-import re
+import shlex
+import socket
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from filelock import FileLock
 
+from sweeps.bucket import shown
 from sweeps.environment import QUIET_MLFLOW
-from sweeps.fingerprint import LIBRARIES, digest
-from sweeps.table import Manifest
+from sweeps.fingerprint import LIBRARIES
+from sweeps.metrics import curves, extremes
+from sweeps.redaction import redact
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 EXPERIMENT = "permmix"
-MAX_CURVES, MAX_STEPS, MAX_COLUMNS = 12, 100, 20
-# MLflow's charts are linear, so these are logged as logarithms too.
-LOG_SCALE = ("size", "worst_lower", "worst_upper", "log1p_chi2", "regret_gap")
+# By default an unreachable server holds up each call for four minutes.
+IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+
+# Servers that have failed, for which the later sweeps of a --multirun do not wait.
+_failed: set[str | None] = set()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One sweep's run."""
+
+    name: str
+    identity: str  # a run with the same one is not logged again
+    code: str
+    settings: dict[str, Any]
+    counts: dict[str, int]
+    table: pa.Table
+    rows_per_variant: int
+    files: dict[str, Any]
+    metrics: list[tuple[str, float, int]]
 
 
 def database_uri(output: Path) -> str:
@@ -37,57 +58,86 @@ def database_uri(output: Path) -> str:
     return URL.create("sqlite", database=str(output / "mlflow.db")).render_as_string()
 
 
-@contextmanager
-def open_experiment(output: Path) -> Iterator[tuple["MlflowClient", str]]:
-    """A client and the experiment's id, under a lock: two drivers creating one database can break it."""
-    os.environ.update(QUIET_MLFLOW)
-    from mlflow import MlflowClient
+def check_server(uri: str) -> None:
+    """Warn of a wrong address now, and not only after hours of computing."""
+    try:
+        url = urlsplit(uri)
+        socket.create_connection((url.hostname, url.port or socket.getservbyname(url.scheme)), 2).close()
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or type(error).__name__
+        print(
+            f"tracking.uri: nothing answers at {redact(uri)} ({cause}). Computing goes on.", file=sys.stderr
+        )
 
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
-    os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
-    with FileLock(output / ".mlflow.lock"):
-        client = MlflowClient(database_uri(output), database_uri(output))
-        experiment = client.get_experiment_by_name(EXPERIMENT)
-        if experiment is None:
-            yield client, client.create_experiment(EXPERIMENT, (output / "mlartifacts").as_uri())
-            return
+
+@contextmanager
+def open_experiment(output: Path, server: str | None = None) -> Iterator[tuple["MlflowClient", str]]:
+    """A client and the experiment's id, on the server or else in the output's own database."""
+    os.environ.update(IMPATIENT | os.environ | QUIET_MLFLOW, MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")
+    from mlflow import MlflowClient, MlflowException
+
+    for library in ("mlflow", "urllib3"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    uri, artifacts = (server, None) if server else (database_uri(output), (output / "mlartifacts").as_uri())
+    # Two drivers creating one database can break it.
+    with nullcontext() if server else FileLock(output / ".mlflow.lock"):
+        client = MlflowClient(uri, uri)
+        if (experiment := client.get_experiment_by_name(EXPERIMENT)) is None:
+            try:
+                experiment = client.get_experiment(client.create_experiment(EXPERIMENT, artifacts))
+            except MlflowException:
+                # Another driver may have just created it.
+                if (experiment := client.get_experiment_by_name(EXPERIMENT)) is None:
+                    raise
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(experiment.experiment_id)
         yield client, experiment.experiment_id
 
 
-def track(
-    folder: Path, manifest: Manifest, table: pa.Table, code: str, counts: dict[str, int], files: list[Path]
-) -> bool:
-    """Log one run for this table, unless it has one. False if MLflow failed, which costs no result."""
-    identity = digest([folder.name, manifest.dumps(), counts["failed"]])
+def track(entry: Entry, output: Path, server: str | None) -> str | None:
+    """Log the entry unless it is there, and say how to browse it. A failure of MLflow costs no result."""
     try:
-        with open_experiment(folder.parent) as (client, experiment):
-            earlier = client.search_runs([experiment], f"tags.table = '{identity}'")
-            if any(run.data.tags.get("logged") == "true" for run in earlier):
-                return True
-            for run in earlier:  # left by a driver that was killed while logging
-                client.set_terminated(run.info.run_id, "KILLED")
-                client.delete_run(run.info.run_id)
-            tags = {"table": identity, "code": code, "mlflow.source.name": "sweeps.run"}
-            settings = dict(_flatten(manifest.settings))
-            with _run(client, experiment, folder.name, tags | _versions(), bool(counts["failed"])) as parent:
-                summary = {"points": len(table), **counts, **_extremes(table)}
-                _log(client, parent, settings, [(name, value, 0) for name, value in summary.items()])
-                for path in files:
-                    client.log_artifact(parent, str(path))
-                for n, metrics in _curves(table):
-                    name = f"{folder.name} n={n:.15g}"
-                    with _run(client, experiment, name, tags | {"mlflow.parentRunId": parent}) as child:
-                        _log(client, child, settings | {"n": str(n)}, metrics)
-            client.set_tag(parent, "logged", "true")
+        if server in _failed:
+            raise ConnectionError("it failed for an earlier sweep")
+        with open_experiment(output, server) as (client, experiment):
+            earlier = client.search_runs([experiment], f"tags.table = '{entry.identity}'")
+            if not any(run.data.tags.get("logged") == "true" for run in earlier):
+                for run in earlier:  # left by a driver that was killed while logging
+                    client.set_terminated(run.info.run_id, "KILLED")
+                    client.delete_run(run.info.run_id)
+                _log_entry(client, experiment, entry)
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        _failed.update([server] if server else [])
+        cause = redact(f"{type(error).__name__}: {error}").splitlines()[0][:300]
         print(
             f"MLflow was not updated ({cause}). The results are saved; a rerun fills it in.", file=sys.stderr
         )
-        return False
-    return True
+        return None
+    if server:
+        public = redact(server.rstrip("/")).replace("***@", "")
+        return f"{public}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    return f"python -m sweeps.ui {shlex.quote(f'output={shown(output)}')}"
+
+
+def _log_entry(client: "MlflowClient", experiment: str, entry: Entry) -> None:
+    tags = {"table": entry.identity, "code": entry.code, "mlflow.source.name": "sweeps.run"}
+    settings = dict(_flatten(entry.settings))
+    with _run(client, experiment, entry.name, tags | _versions(), bool(entry.counts["failed"])) as parent:
+        summary = {"points": len(entry.table), **entry.counts, **extremes(entry.table)}
+        _log(client, parent, settings, [(name, value, 0) for name, value in summary.items()] + entry.metrics)
+        with tempfile.TemporaryDirectory() as scratch:
+            for name, content in entry.files.items():
+                Path(scratch, name).write_bytes(content)
+            client.log_artifacts(parent, scratch)
+        # Curves show the first variant, whose settings are in its first row.
+        first = entry.table.slice(0, entry.rows_per_variant)
+        (row,) = first.slice(0, 1).to_pylist()
+        own = {key: str(row[column]) for key in settings if (column := key.replace(".", "_")) in row}
+        for n, metrics in curves(first):
+            name = f"{entry.name} n={n:.15g}"
+            with _run(client, experiment, name, tags | {"mlflow.parentRunId": parent}) as child:
+                _log(client, child, settings | own | {"n": str(n)}, metrics)
+    client.set_tag(parent, "logged", "true")
 
 
 @contextmanager
@@ -110,7 +160,9 @@ def _log(
     now = int(time.time() * 1000)
     client.log_batch(
         run,
-        metrics=[Metric(name, float(value), now, step) for name, value, step in metrics],
+        metrics=[
+            Metric(name, float(value), now, step) for name, value, step in metrics if math.isfinite(value)
+        ],
         params=[Param(key, value) for key, value in params.items()],
     )
 
@@ -129,38 +181,3 @@ def _versions() -> dict[str, str]:
     """permmix has none when it runs from a checkout; the tag `code` identifies it either way."""
     names = ("permmix", *LIBRARIES)
     return {f"version.{name}": found.version for name in names for found in metadata.distributions(name=name)}
-
-
-def _extremes(table: pa.Table) -> dict[str, float]:
-    largest = {
-        f"max_{name}": pc.max(table[name]).as_py() for name in LOG_SCALE[1:] if name in _numeric(table)
-    }
-    return {name: value for name, value in largest.items() if value is not None and math.isfinite(value)}
-
-
-def _numeric(table: pa.Table) -> list[str]:
-    """The size, and the measures' columns of numbers."""
-    measured = list(table.schema)[table.schema.get_field_index("failure") + 1 :]
-    return ["size", *(field.name for field in measured if field.type in (pa.float64(), pa.int64()))]
-
-
-def _curves(table: pa.Table) -> Iterator[tuple[int, list[tuple[str, Any, int]]]]:
-    """For a spread of n, each column against the size. The step is the size's place on its axis."""
-    ns = table["n"].to_numpy()
-    for n in _spread(np.unique(ns), MAX_CURVES):
-        rows = np.flatnonzero(ns == n)
-        steps = _spread(np.arange(len(rows)), MAX_STEPS)
-        metrics = []
-        for column in _numeric(table)[:MAX_COLUMNS]:
-            name = re.sub(r"[^\w\-]", "_", column)[:200]
-            for step, value in zip(steps, table[column].take(rows[steps]).to_pylist(), strict=True):
-                # MLflow would store an infinity as 1.8e308.
-                if value is not None and math.isfinite(value):
-                    metrics.append((name, value, step))
-                    if column in LOG_SCALE and value > 0:
-                        metrics.append((f"log10_{name}", math.log10(value), step))
-        yield n, metrics
-
-
-def _spread(values: Any, most: int) -> list[int]:
-    return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)].tolist()

@@ -16,11 +16,24 @@ regret:
   rtol: 0.05
   atol: 1.0e-6
 seed: 0
+# The seed, the design and the settings of the design, the family and a measure can be axes too: 'seed=[0,1,2]'.
 
-output: results
+# After the grid, add points where the map bends, until its elbows are placed to this relative tolerance.
+refine:
+  rounds: 0
+  tolerance: 0.02
+
+# A measure that passes one of these at a point fails there.
+limits:
+  seconds: 3600
+  memory_gb: 4
+
+dry_run: false # count new and cached points and estimate the time; store nothing
+output: results # or s3://BUCKET/FOLDER
 name: null
 tracking:
   enabled: true
+  uri: null # an MLflow server; by default <output>/mlflow.db
 
 hydra:
   # A sweep keeps its own settings beside its results, so Hydra is to leave nothing behind.
@@ -36,6 +49,8 @@ hydra:
         python -m sweeps.run family=poisson
         python -m sweeps.run design=two_point 'grid.size=[1,2,4]' grid.n=log:1e2:1e6:5 name=small
         python -m sweeps.run 'measures=[spectrum,my_module.my_measure]' cluster=serial
+        python -m sweeps.run 'design=[two_point,random]' seed=lin:0:9:10 dry_run=true
+        python -m sweeps.run cluster=remote cluster.address=HOST:6379 output=s3://bucket/dir
         python -m sweeps.run --multirun family=gaussian,poisson
 
       Choices (GROUP=CHOICE):

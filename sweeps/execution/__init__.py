@@ -1,7 +1,8 @@
-"""One scheduler over several back ends."""
+"""One scheduler over several back ends, each of which computes in supervised child processes."""
 
 # From `cluster.name` to a class in this package, imported only when there is work for it.
 BACKENDS = {
     "local": "sweeps.execution.local.LocalRay",
+    "remote": "sweeps.execution.remote.RemoteRay",
     "serial": "sweeps.execution.serial.Serial",
 }

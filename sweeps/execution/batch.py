@@ -1,35 +1,31 @@
 """The unit of work: some points, and the measures that each still needs."""
 
 import os
+import pickle
 import sys
 import time
 import traceback
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from sweeps.errors import SweepError
-from sweeps.fingerprint import source_digest
+from sweeps.execution.supervisor import IDLE, Lost
+from sweeps.fingerprint import Code
+from sweeps.job import Job
 from sweeps.lookup import find_measure
-from sweeps.point import Case, Choice, Point
+from sweeps.point import Point
+from sweeps.redaction import redact
 from sweeps.values import Rows
 
-# A batch that runs this long hands back its other points, which bounds what a kill can lose.
-MAX_SECONDS = 5.0
+# A batch that runs this long hands back its other points, so that they do not wait behind dear ones.
+MAX_SECONDS = 3.0
 
-# For each measure and digest, how many modules were loaded when the two were last seen to agree.
-_checked: dict[tuple[str, str], int] = {}
-
-
-@dataclass(frozen=True)
-class Job:
-    """What all the batches of a sweep share."""
-
-    case: Case
-    measures: tuple[Choice, ...]
-    code: tuple[str, ...]  # each measure's digest, as the driver saw it
+# For each measure's code, how many modules were loaded when the files were last seen to match it.
+_checked: dict[Code, int] = {}
 
 
 @dataclass(frozen=True)
@@ -38,12 +34,16 @@ class Batch:
     sizes: NDArray[np.float64]
     ns: NDArray[np.int64]
     needed: NDArray[np.bool_]  # points by measures
+    losses: int = 0  # how often these points were running when a process died
 
     def __len__(self) -> int:
         return len(self.ns)
 
-    def __getitem__(self, points: slice) -> "Batch":
+    def __getitem__(self, points: slice | NDArray[Any]) -> "Batch":
         return replace(self, sizes=self.sizes[points], ns=self.ns[points], needed=self.needed[points])
+
+    def only(self, needed: NDArray[np.bool_]) -> "Batch":
+        return replace(self, needed=needed)[np.flatnonzero(needed.any(axis=1))]
 
 
 @dataclass(frozen=True)
@@ -53,52 +53,53 @@ class Outcome:
     parts: list[list[pa.Table]]  # by measure
 
 
-def evaluate(batch: Batch) -> Outcome:
+def evaluate(batch: Batch, step: memoryview) -> Outcome:
+    """Keeps `step[0]` at the measure and point that are running."""
     job = batch.job
+    for code in set(job.code) - _checked.keys():
+        code.check_libraries()
     functions = [find_measure(measure.name).function for measure in job.measures]
-    results = [Rows() for _ in job.measures]
+    work = [(*item, Rows()) for item in zip(range(len(functions)), job.measures, functions, strict=True)]
     start, done = time.perf_counter(), 0
     for size, n, needed in zip(batch.sizes.tolist(), batch.ns.tolist(), batch.needed.tolist(), strict=True):
-        for measure, function, rows, wanted in zip(job.measures, functions, results, needed, strict=True):
-            if not wanted:
+        for column, measure, function, rows in work:
+            if not needed[column]:
                 continue
+            step[0] = done * len(work) + column
             try:
                 rows.add(size, n, function(Point(job.case, size, n, measure.name), **measure.settings))
-            except (Exception, SystemExit) as error:
-                if _interrupted(error):
-                    raise KeyboardInterrupt from None
+            except BaseException as error:
                 rows.add_failure(size, n, _describe(error))
         done += 1
         if time.perf_counter() - start > MAX_SECONDS:
             break
+    step[0] = IDLE
     seconds = time.perf_counter() - start
-    parts = [rows.tables() for rows in results]
-    _check_code(job)
-    return Outcome(done, seconds, parts)
+    _check_sources(job)
+    return Outcome(done, seconds, [rows.tables() for *_, rows in work])
 
 
-def _interrupted(error: BaseException | None) -> bool:
-    """Numba reports a Ctrl-C that arrives in compiled code as the cause of a SystemError."""
-    return error is not None and (isinstance(error, KeyboardInterrupt) or _interrupted(error.__cause__))
+def decode(answer: bytes | Lost) -> Outcome | Lost:
+    """In the driver: what a supervisor has returned."""
+    outcome = pickle.loads(answer) if isinstance(answer, bytes) else answer
+    if isinstance(outcome, SweepError):
+        raise outcome
+    return outcome
 
 
 def _describe(error: BaseException) -> str:
     frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
     ours = frame.f_globals.get("__name__") in (__name__, Rows.__module__)
     place = "" if ours else f" ({os.path.basename(frame.f_code.co_filename)}, line {line})"
-    return f"{type(error).__name__}: {error}{place}"
+    return redact(f"{type(error).__name__}: {error}") + place
 
 
-def _check_code(job: Job) -> None:
+def _check_sources(job: Job) -> None:
     """Keep numbers from code edited mid-sweep from being stored under the old code's key.
 
     An edit matters only to a process that imports after it, so files are reread only after an import.
     """
-    for measure, code in zip(job.measures, job.code, strict=True):
-        if _checked.get((measure.name, code)) != len(sys.modules):
-            if not code.startswith(source_digest(measure.name)):
-                raise SweepError(
-                    f"The code behind {measure.name} changed while the sweep ran. Run it again. "
-                    "(A measure that changes sys.path must do so at the top of its module.)"
-                )
-            _checked[measure.name, code] = len(sys.modules)
+    for code in job.code:
+        if _checked.get(code) != len(sys.modules):
+            code.check_source()
+            _checked[code] = len(sys.modules)

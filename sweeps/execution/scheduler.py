@@ -1,100 +1,126 @@
-"""Streams points to a back end, in batches sized from their measured cost."""
+"""Streams points to a back end, in batches sized from their measured cost, and retries what is lost."""
 
 import math
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sweeps.execution.batch import MAX_SECONDS, Batch, Job, Outcome
-from sweeps.grid import Grid
+from sweeps.errors import SweepError
+from sweeps.execution.batch import MAX_SECONDS, Batch, Outcome
+from sweeps.execution.supervisor import IDLE, Lost
 from sweeps.lookup import find_measure
 from sweeps.values import Rows
 
 TARGET_SECONDS = 0.5
+# On a large cluster, batches last longer, so that the driver sees no more than this many a second.
+BATCH_RATE = 200
 MAX_BATCH = 20_000
 # A size with no more points than this goes to one worker, if a measure shares work between them.
 SHORT_ROW = 32
-
-
-@dataclass(frozen=True)
-class Lost:
-    """A batch whose worker died."""
-
-    reason: str
+# A measure fails at a point once it has died there this often. A lost node counts for half a death.
+DEATHS = 2
+# The sweep stops if this many batches in a row, besides those in flight at once, die outside any measure.
+HOPELESS = 40
 
 
 class Backend(Protocol):
     @property
     def slots(self) -> int:
-        """How many batches to keep in flight."""
+        """How many batches to keep in flight just now."""
 
     def submit(self, batch: Batch) -> None: ...
 
-    def collect(self) -> tuple[Batch, Outcome | Lost]:
-        """Wait for any one submitted batch."""
+    def collect(self) -> list[tuple[Batch, Outcome | Lost]]:
+        """Wait a while, and return the submitted batches that have ended."""
 
 
-def schedule(job: Job, grid: Grid, missing: NDArray[np.bool_], backend: Backend) -> Iterator[Outcome]:
-    """Compute what is missing, yielding results as they arrive."""
-    queue = _Queue(job, grid, missing)
-    in_flight = 0
-    while queue or in_flight:
-        while queue and in_flight < backend.slots:
-            backend.submit(queue.take(backend.slots))
+def schedule(work: list[Batch], backend: Backend) -> Iterator[tuple[Batch, Outcome]]:
+    """Compute batches of any length, yielding results as they arrive."""
+    queue = _Queue(work)
+    in_flight = widest = unexplained = 0
+    while queue.points or in_flight:
+        slots = backend.slots
+        widest = max(widest, slots)
+        while queue.points and in_flight < slots:
+            backend.submit(queue.take(slots))
             in_flight += 1
-        batch, outcome = backend.collect()
-        in_flight -= 1
-        if isinstance(outcome, Outcome):
-            queue.finish(batch, outcome)
-            yield outcome
-        elif halves := _halves(batch):
-            queue.returned.extend(halves)
-        else:
-            yield _failure(batch, outcome.reason)
+        for batch, outcome in backend.collect():
+            in_flight -= 1
+            if isinstance(outcome, Outcome):
+                unexplained = 0
+                queue.finish(batch, outcome)
+                yield batch, outcome
+                continue
+            unexplained += outcome.step == IDLE
+            if unexplained > HOPELESS + widest:
+                raise SweepError(
+                    f"No batch gets done: {outcome.reason}. Mend that, and the same command resumes."
+                )
+            for piece in _after_loss(batch, outcome):
+                if piece.losses >= 2 * DEATHS:
+                    yield piece, _failure(piece, outcome.reason)
+                else:
+                    queue.put_back(piece)
+
+
+def shared_row(batch: Batch, point: int) -> slice:
+    """The points that share work with this one: those of its size, or else itself alone."""
+    first, end = (int(batch.sizes.searchsorted(batch.sizes[point], side)) for side in ("left", "right"))
+    shares = [find_measure(measure.name).shares_size for measure in batch.job.measures]
+    together = end - first <= SHORT_ROW and (batch.needed[point] & shares).any()
+    return slice(first, end) if together else slice(point, point + 1)
 
 
 class _Queue:
-    def __init__(self, job: Job, grid: Grid, missing: NDArray[np.bool_]) -> None:
-        self._job, self._grid, self._missing = job, grid, missing
-        self._points = np.flatnonzero(missing.any(axis=1))
-        self._shares_size = np.array([find_measure(measure.name).shares_size for measure in job.measures])
-        self._cost = 0.0  # seconds per point in recent batches
+    def __init__(self, work: list[Batch]) -> None:
+        self._work = deque(filter(len, work))
+        self.points = sum(map(len, work))
+        self._cost = 1e-9  # seconds per point in recent batches
         self._longest = 0  # the most points that a batch has finished
-        self.returned: deque[Batch] = deque()
-
-    def __bool__(self) -> bool:
-        return len(self._points) + len(self.returned) > 0
 
     def take(self, slots: int) -> Batch:
-        if self.returned:
-            return self.returned.popleft()
+        batch = self._work.popleft()
+        seconds = min(max(TARGET_SECONDS, slots / BATCH_RATE), 0.8 * MAX_SECONDS)
         # Batches grow by steps, as the first points may be the cheapest, and shrink near the end.
-        count = min(8 * self._longest, MAX_BATCH, math.ceil(len(self._points) / slots))
-        count = max(1, min(count, int(TARGET_SECONDS / max(self._cost, 1e-9))))
-        last, row = self._points[count - 1], len(self._grid.ns)
-        if row <= SHORT_ROW and (self._missing[last] & self._shares_size).any():
-            count = int(np.searchsorted(self._points, (last // row + 1) * row))
-        points, self._points = self._points[:count], self._points[count:]
-        return Batch(self._job, *self._grid.at(points), self._missing[points])
+        share = math.ceil(self.points / slots)
+        count = max(1, min(8 * self._longest, MAX_BATCH, share, int(seconds / self._cost), len(batch)))
+        row = shared_row(batch, count - 1).stop
+        if row <= share or row * self._cost < MAX_SECONDS:  # else other workers would stand idle
+            count = row
+        self.points -= len(batch)
+        self.put_back(batch[count:])
+        return batch[:count]
+
+    def put_back(self, batch: Batch) -> None:
+        if len(batch):
+            self._work.appendleft(batch)
+            self.points += len(batch)
 
     def finish(self, batch: Batch, outcome: Outcome) -> None:
         cost = outcome.seconds / outcome.done
-        self._cost = max(cost, (self._cost + 3 * cost) / 4)
+        self._cost = max(cost, (self._cost + 3 * cost) / 4, 1e-9)
         self._longest = max(self._longest, outcome.done)
-        step = max(1, int(MAX_SECONDS / max(cost, 1e-9)))
-        self.returned.extend(batch[start : start + step] for start in range(outcome.done, len(batch), step))
+        self.put_back(batch[outcome.done :])
 
 
-def _halves(batch: Batch) -> list[Batch]:
-    """Split a lost batch by points and then by measures, until the one that kills its worker stands alone."""
-    if len(batch) > 1:
-        return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-    alone = np.eye(batch.needed.shape[1], dtype=bool)[batch.needed[0]]
-    return [Batch(batch.job, batch.sizes, batch.ns, row[None]) for row in alone] if len(alone) > 1 else []
+def _after_loss(batch: Batch, lost: Lost) -> list[Batch]:
+    """A lost batch in pieces. Only a measure at a point that stands alone is ever blamed."""
+    steps = np.arange(batch.needed.size).reshape(batch.needed.shape)
+    if lost.step != IDLE:
+        suspect = batch.only(steps == lost.step)
+        blame = 2 * DEATHS if lost.certain else 2
+        return [
+            batch.only(batch.needed & (steps != lost.step)),
+            replace(suspect, losses=batch.losses + blame),
+        ]
+    wanted = steps[batch.needed]
+    if len(wanted) == 1:
+        return [replace(batch, losses=batch.losses + 1)]
+    early = steps < wanted[len(wanted) // 2]
+    return [batch.only(batch.needed & ~early), batch.only(batch.needed & early)]
 
 
 def _failure(batch: Batch, reason: str) -> Outcome:

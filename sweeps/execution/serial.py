@@ -1,13 +1,20 @@
-"""The back end that computes in the driver's own process."""
+"""The back end that computes one batch at a time, without Ray."""
 
-from sweeps.execution.batch import Batch, Outcome, evaluate
+import pickle
+
+from sweeps.environment import python_path
+from sweeps.execution.batch import Batch, Outcome, decode
+from sweeps.execution.supervisor import Limits, Lost, supervise
 
 
 class Serial:
     slots = 1
 
+    def __init__(self, measures: list[str], limits: Limits) -> None:
+        self._limits = limits
+
     def submit(self, batch: Batch) -> None:
         self._batch = batch
 
-    def collect(self) -> tuple[Batch, Outcome]:
-        return self._batch, evaluate(self._batch)
+    def collect(self) -> list[tuple[Batch, Outcome | Lost]]:
+        return [(self._batch, decode(supervise(pickle.dumps(self._batch), self._limits, python_path())))]

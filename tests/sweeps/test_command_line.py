@@ -44,7 +44,16 @@ def test_default_grids(parse, family, ends):
         ("seed=1e30", "seed"),
         ("regret.rtol=-1", "regret.rtol"),
         ("cluster.workers=0", "cluster.workers"),
-        ("output=s3://bucket/dir", "output"),
+        ("output=gs://bucket/dir", "output"),
+        ("family=[gaussian,poisson]", "--multirun"),
+        ("design=[uniform,unifrom]", "Did you mean uniform"),
+        ("design.atoms=[]", "design.atoms"),
+        ("seed=lin:0:1e5:100001", "limit"),
+        ("seed=lin:1:5000:5000", "limit"),
+        ("limits.seconds=0", "limits.seconds"),
+        ("refine.tolerance=0", "refine.tolerance"),
+        ("tracking.uri=host:5000", "tracking.uri"),
+        ("dry_run=maybe", "dry_run"),
         *(
             (f"name={name}", "name")
             for name in ["..", "../up", "/abs", "a/b", "a\\b", "", "Cache", "mlflow.db"]
@@ -76,7 +85,7 @@ def test_the_default_name_follows_the_table_and_not_its_spelling(parse):
 
 def test_sweeps_of_a_multirun_never_share_a_name(parse, tmp_path):
     sweeps = parse("--multirun", "family=gaussian,poisson", "name=both")
-    assert [sweep.case.family.name for sweep in sweeps] == ["gaussian", "poisson"]
+    assert [sweep.jobs[0].case.family.name for sweep in sweeps] == ["gaussian", "poisson"]
     assert len({sweep.name for sweep in sweeps}) == 2
     assert not list(tmp_path.iterdir())
 

@@ -2,7 +2,7 @@ import importlib
 
 import pytest
 
-from sweeps.fingerprint import code_digest
+from sweeps.fingerprint import Code
 
 FILES = {
     "fp_main.py": "import json, fp_top\ndef f(p):\n from fp_package import lazy\n import_module('fp_named')",
@@ -21,7 +21,7 @@ def digest_in(place, monkeypatch, edited=None):
         (place / name).write_text(source + ("\nx = 1" if name == edited else ""))
     monkeypatch.syspath_prepend(place)
     importlib.invalidate_caches()
-    return code_digest("fp_main.f")
+    return Code.of("fp_main.f").digest
 
 
 @pytest.mark.parametrize("edited", [*FILES, None])

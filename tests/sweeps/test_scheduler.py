@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from sweeps.execution.batch import MAX_SECONDS, Job, Outcome
+from sweeps.execution.batch import MAX_SECONDS, Batch, Outcome
 from sweeps.execution.scheduler import schedule
 from sweeps.grid import Grid
+from sweeps.job import Job
 from sweeps.point import Case, Choice
 
 
@@ -24,13 +25,13 @@ class Clockwork:
         elapsed = np.cumsum(self.cost(batch.sizes))
         done = min(len(batch), int((elapsed <= MAX_SECONDS).sum()) + 1)
         self.finished += zip(batch.sizes[:done], batch.ns[:done], strict=True)
-        return batch, Outcome(done, elapsed[done - 1], [])
+        return [(batch, Outcome(done, elapsed[done - 1], []))]
 
 
 def run(measure, grid, missing, cost):
     job = Job(Case(Choice("poisson"), Choice("two_point"), 0), (Choice(measure),), ("",))
     backend = Clockwork(cost)
-    list(schedule(job, grid, missing[:, None], backend))
+    list(schedule([Batch(job, *grid.at(np.arange(len(grid))), missing[:, None])[missing]], backend))
     return backend
 
 

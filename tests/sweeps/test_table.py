@@ -10,25 +10,26 @@ import pytest
 
 import sweeps
 from permmix.results import Bracket, Estimate
+from sweeps.cache import Cache
 from sweeps.errors import SweepError
 from sweeps.grid import Grid
-from sweeps.store import FORMAT_KEY, Cache
-from sweeps.table import Manifest, assemble, missing_results
+from sweeps.store import FORMAT_KEY
+from sweeps.table import Manifest, Variant, assemble, missing_results
 from sweeps.values import Rows
 
-SETTINGS = {"family": {"name": "poisson"}, "design": {"name": "uniform", "atoms": 3}, "seed": 0}
+LABELS = {"family": "poisson", "design": "uniform", "design_atoms": 3, "seed": 0}
 
 
 def manifest(points, *measures):
-    return Manifest(SETTINGS, Grid.parse(list(range(1, points + 1)), 10), {name: name for name in measures})
+    variant = Variant(LABELS, {name: name for name in measures})
+    return Manifest({}, Grid.parse(list(range(1, points + 1)), 10), [variant])
 
 
 def store(cache, measure, results):
     rows = Rows()
     for size, returned in results.items():
         (rows.add_failure if isinstance(returned, str) else rows.add)(float(size), 10, returned)
-    for part in rows.tables():
-        cache.add(measure, part)
+    cache.add(measure, rows.tables())
 
 
 def table_of(folder, *returned):
@@ -120,7 +121,7 @@ def test_a_success_beats_any_failure_and_no_point_is_doubled(tmp_path):
         "failure": [None, "m: new", None],
     }
     assert "off_grid" not in table.column_names
-    assert missing_results(manifest(4, "m"), cache)[:, 0].tolist() == [False, True, False, True]
+    assert missing_results(manifest(4, "m"), cache)[0, :, 0].tolist() == [False, True, False, True]
 
 
 def test_a_truncated_part_counts_as_missing(tmp_path, caplog):

@@ -1,2 +1,2 @@
-# Every point in this process, where a debugger can reach it.
+# One point at a time, without Ray.
 name: serial

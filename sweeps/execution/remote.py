@@ -1,0 +1,62 @@
+"""The back end that computes on a running Ray cluster, to which it ships the code."""
+
+import os
+import socket
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+
+from sweeps.errors import SweepError
+from sweeps.execution.supervisor import Limits
+from sweeps.fingerprint import code_to_ship
+
+# Ray reads all of these as it is imported.
+os.environ.update(
+    RAY_AUTH_MODE="token"
+    if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(os.environ)
+    or Path.home().joinpath(".ray/auth_token").exists()
+    else "disabled",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="1",
+    RAY_RUNTIME_ENV_IGNORE_GITIGNORE="1",  # A module that git ignores may still be imported.
+)
+
+import ray
+
+from sweeps.execution.tasks import RayTasks, connect
+
+PATIENCE = 10  # seconds for the head to answer
+_connected_for: object = None
+
+
+class RemoteRay(RayTasks):
+    def __init__(self, measures: list[str], limits: Limits, address: str) -> None:
+        global _connected_for
+        modules = [str(place) for place in code_to_ship(measures)]
+        if _connected_for != (address, modules):
+            ray.shutdown()
+            _join(address, modules)
+            _connected_for = (address, modules)
+        super().__init__(limits, {})
+
+
+def _join(address: str, modules: list[str]) -> None:
+    _check_head(address)
+    if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
+        raise SweepError(
+            "cluster=remote must run on one of the cluster's nodes. Use `ray job submit`, "
+            f"or join this machine first: infra/node.sh worker IP {address} --num-cpus=0"
+        )
+    try:
+        connect(address=address, runtime_env={"py_modules": modules, "excludes": ["__pycache__"]})
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise SweepError(f"Cannot join the cluster at {address}: {' '.join(str(error).split())}") from error
+
+
+def _check_head(address: str) -> None:
+    """`ray.init` would retry a wrong address or token for minutes."""
+    head = urlsplit(f"//{address}")
+    try:
+        socket.create_connection((head.hostname, head.port or 0), timeout=PATIENCE).close()
+    except OSError as error:
+        raise SweepError(f"cluster.address: nothing answers at {address} ({error}).") from error

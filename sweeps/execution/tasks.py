@@ -1,0 +1,72 @@
+"""Batches as Ray tasks, on whichever cluster Ray is connected to."""
+
+import logging
+import pickle
+import signal
+import sys
+import time
+from typing import Any
+
+import ray
+from ray import exceptions
+
+from sweeps.errors import SweepError
+from sweeps.execution.batch import Batch, Outcome, decode
+from sweeps.execution.supervisor import Limits, Lost, supervise
+
+# The scheduler retries, since Ray would rerun for ever a task that always runs out of memory.
+_supervise = ray.remote(max_retries=0)(supervise)
+_DEATHS = (
+    exceptions.WorkerCrashedError,
+    exceptions.OutOfMemoryError,
+    exceptions.NodeDiedError,
+    exceptions.LocalRayletDiedError,
+    exceptions.ObjectLostError,
+)
+# Seconds between counts of the cluster's cores, and the longest that `collect` waits.
+RECOUNT = 1.0
+
+
+def connect(**options: Any) -> None:
+    """`ray.init`, which leaves SIGTERM to the caller."""
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(logging_level=logging.ERROR, **options)
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+
+
+class RayTasks:
+    def __init__(self, limits: Limits, environment: dict[str, str]) -> None:
+        self._limits, self._environment = limits, environment
+        self._running: dict[Any, Batch] = {}
+        self._cores, self._counted = -1, -float("inf")
+
+    @property
+    def slots(self) -> int:
+        """Follows nodes as they come and go. The spare slots hide the driver, and prompt an autoscaler."""
+        if time.monotonic() - self._counted > RECOUNT:
+            cores = int(ray.cluster_resources().get("CPU", 0))
+            if cores == 0 and self._cores != 0:
+                print("The cluster has no cores; waiting for a worker to join.", file=sys.stderr, flush=True)
+            self._cores, self._counted = cores, time.monotonic()
+        return self._cores + 1 + self._cores // 4
+
+    def submit(self, batch: Batch) -> None:
+        self._running[_supervise.remote(pickle.dumps(batch), self._limits, self._environment)] = batch
+
+    def collect(self) -> list[tuple[Batch, Outcome | Lost]]:
+        tasks = list(self._running)
+        ray.wait(tasks, timeout=RECOUNT)
+        ready, _ = ray.wait(tasks, num_returns=len(tasks), timeout=0)
+        return [(self._running.pop(task), _outcome(task)) for task in ready]
+
+
+def _outcome(task: Any) -> Outcome | Lost:
+    try:
+        return decode(ray.get(task))
+    except _DEATHS as error:
+        return Lost(f"the worker died or its node was lost ({type(error).__name__})")
+    except exceptions.RayError as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise SweepError(f"A Ray task failed: {cause} Mend that, and the same command resumes.") from error
