@@ -1,6 +1,7 @@
 """Permutation mixtures in numbers, after arXiv:2509.12584."""
 
 from permmix import designs
+from permmix.bounds import WorstCase, capacity, partition_diameter, worst_case
 from permmix.decisions import pi_oracle, regret_gap, regret_gap_bound, separable_oracle
 from permmix.divergence import log1p_chi2
 from permmix.families import Gaussian, Poisson
@@ -19,13 +20,17 @@ __all__ = [
     "Mixture",
     "Poisson",
     "Spectrum",
+    "WorstCase",
+    "capacity",
     "designs",
     "log1p_chi2",
     "log_permanent",
     "overlap_matrix",
+    "partition_diameter",
     "pi_oracle",
     "regret_gap",
     "regret_gap_bound",
     "separable_oracle",
     "spectrum",
+    "worst_case",
 ]

@@ -97,12 +97,23 @@ class Random(Design):
         return _share(space, np.sort(rng.random(min(int(self.atoms), n))), n)
 
 
+@dataclass(frozen=True)
+class Worst(Design):
+    """The witness of `worst_case`. Eq. 17 is a maximum over m ≤ n, so it may have fewer than n items."""
+
+    def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
+        from permmix.bounds import worst_case  # which imports this module
+
+        return worst_case(space, n).witness
+
+
 DESIGNS: dict[str, type[Design]] = {
     "two_point": TwoPoint,
     "uniform": Uniform,
     "clusters": Clusters,
     "sparse": Sparse,
     "random": Random,
+    "worst": Worst,
 }
 
 

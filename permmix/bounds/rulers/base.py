@@ -1,0 +1,71 @@
+"""The facts about an interval of a scalar family from which every bound is built."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from permmix.results import Floats
+from permmix.spaces import Interval
+
+
+@dataclass(frozen=True)
+class Ruler(ABC):
+    """Measures cells of `space`. A cell is a pair of ends, in coordinates that the ruler chooses."""
+
+    space: Interval
+
+    @property
+    @abstractmethod
+    def whole(self) -> tuple[Floats, Floats]:
+        """The space as a list of one cell."""
+
+    @property
+    def length(self) -> float:
+        return float(self.lengths(*self.whole)[0])
+
+    @abstractmethod
+    def lengths(self, lows: Floats, highs: Floats) -> Floats:
+        """On the natural scale, to relative accuracy. A cell's Rényi diameter is length²/4."""
+
+    @abstractmethod
+    def split(self, lows: Floats, highs: Floats, k: int) -> tuple[Floats, Floats]:
+        """A row of k pieces for each cell, or of one piece if they are all congruent."""
+
+    def can_split(self, k: int) -> bool:
+        """Whether k cells can be measured one by one in reasonable time."""
+        return True
+
+    @abstractmethod
+    def pair_log_gaps(self, lows: Floats, highs: Floats) -> Floats:
+        """Lower bounds on log(1 − λ₂) for each cell's two ends, under any weights; −inf for none."""
+
+    @abstractmethod
+    def envelope(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
+        """An upper bound on ∫(u − m) and a lower bound on ∫√l (√u − √m), for each cell.
+
+        u is the largest density in the cell; m and l are the larger and the smaller of its ends'.
+        """
+
+    @abstractmethod
+    def flows(self, lefts: Floats, rights: Floats, left_counts: Floats, right_counts: Floats) -> Floats:
+        """Rough flows F within pairs of atoms, placed by their natural distance from the low end.
+
+        The rows are log F and its derivatives in the log of the left count, the left position and the
+        right position. They steer searches, and no bound rests on them.
+        """
+
+    @abstractmethod
+    def elbows(self, n: int) -> tuple[float, float]:
+        """The sizes at which Corollary 1.8 changes regime."""
+
+    def log_gaps(self, lows: Floats, highs: Floats) -> Floats:
+        """Lower bounds on log(1 − λ₂) over every mixture within each cell."""
+        return np.maximum(-(self.lengths(lows, highs) ** 2) / 4, self.pair_log_gaps(lows, highs))
+
+    def capacities(self, lows: Floats, highs: Floats) -> Floats:
+        """Upper bounds on each cell's χ² capacity."""
+        diameters = self.lengths(lows, highs) ** 2 / 4
+        excess, gain = self.envelope(lows, highs)
+        enveloped = excess - np.expm1(-diameters) - gain * (2 * np.exp(-diameters / 2) + gain)
+        return np.minimum(enveloped, np.pi**2 / 6 * diameters)
