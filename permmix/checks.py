@@ -10,18 +10,22 @@ from permmix.results import Floats
 
 def finite_array(values: ArrayLike, name: str) -> Floats:
     """A float64 copy of `values`, which must be real and finite."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} must have no masked entries")
     try:
-        array = np.ma.filled(np.ma.asarray(values).astype(complex), np.nan)
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            require(array.imag == 0, array, "an imaginary part must be 0")
+        array = np.array(array.real, dtype=float, order="C")
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must be an array of numbers: {error}") from None
-    require(array.imag == 0, array, f"{name} must be real")
-    require(np.isfinite(array), array.real, f"{name} must be finite, not NaN or infinite")
-    return np.array(array.real, order="C")
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    require(np.isfinite(array), array, f"{name} must be finite, not NaN or infinite")
+    return array
 
 
 def require(holds: ArrayLike, values: np.ndarray, rule: str) -> None:
     """Raise a ValueError that states `rule` and the first of `values` to break it."""
-    if not np.all(holds):
+    if not np.asarray(holds).all():
         position = np.argwhere(~np.atleast_1d(holds))[0]
         found = np.atleast_1d(values)[tuple(position)]
         raise ValueError(f"{rule}: found {found} at position {', '.join(map(str, position))}")

@@ -58,5 +58,6 @@ def log_permanent(
 def _distinct_rows(entries: Floats) -> tuple[Floats, Ints]:
     """In order of first appearance, which keeps any band structure, with their multiplicities."""
     firsts: dict[bytes, int] = {}
-    counts = np.bincount([firsts.setdefault(row.tobytes(), i) for i, row in enumerate(entries)])
+    rows = np.ascontiguousarray(entries).view(f"V{entries.shape[1] * entries.itemsize}").ravel().tolist()
+    counts = np.bincount([firsts.setdefault(row, i) for i, row in enumerate(rows)])
     return entries[list(firsts.values())], counts[counts > 0]

@@ -34,7 +34,7 @@ def choose_value(problem: Matching, effort: Effort) -> Estimate[float]:
         budget = np.inf if effort.method == "glynn" else _FORCED_BUDGET
         return _or_refuse(_SUMS[effort.method](problem, budget), problem, effort)
     found: list[Estimate[float] | None] = []
-    for budget in [] if effort.method else [effort.quick / 50, effort.quick]:
+    for budget in [] if effort.method else [effort.quick / 25, effort.quick]:
         for method in _SUMS.values():
             if (result := method(problem, budget)) and result.kind == "exact":
                 return result

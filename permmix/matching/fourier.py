@@ -53,7 +53,7 @@ def log_factor(probs: Floats, angles: Floats) -> Complexes:
 def _points(problem: Matching, budget: float) -> Lattice | None:
     rows, k = problem.probs.shape
     many = problem.repeats > _FEW
-    cost = 60 * k + many.sum() * (20 * k + 40) + 0.25 * (rows * k + 2 * problem.repeats[~many].sum())
+    cost = 150 * k + many.sum() * (20 * k + 40) + 0.25 * (rows * k + 2 * problem.repeats[~many].sum())
     return lattice(problem.coupling, problem.totals, _DEPTH, min(budget / cost, _MAX_POINTS))
 
 

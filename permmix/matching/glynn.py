@@ -1,11 +1,12 @@
 """Glynn's formula: the value of any dense matching of up to 36 picks."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from math import lgamma, log, sqrt
 
 import numpy as np
-from numba import config, njit
+from numba import get_num_threads, njit
 
 from permmix.matching.problem import EPS, Matching
 from permmix.results import Estimate, Floats, Ints
@@ -24,8 +25,8 @@ def value(problem: Matching, budget: float) -> Estimate[float] | None:
     patterns = 1 << (len(rows) - 1)
     size = min(max(patterns // 2, 1), _PER_TASK)
     starts = range(0, patterns, size)
-    threads = config.NUMBA_NUM_THREADS if n >= 19 else 1  # type: ignore[attr-defined]
-    run = _pool(threads).map if threads > 1 else map
+    threads = get_num_threads() if n >= 19 else 1
+    run = _pool(threads, os.getpid()).map if threads > 1 else map
     total, magnitude = np.sum(list(run(lambda start: _sum(rows, lanes, start, start + size), starts)), axis=0)
     if not total > 0:
         return None
@@ -36,7 +37,8 @@ def value(problem: Matching, budget: float) -> Estimate[float] | None:
 
 
 @cache
-def _pool(threads: int) -> ThreadPoolExecutor:
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
     return ThreadPoolExecutor(threads)
 
 
@@ -47,7 +49,7 @@ def _tabulate(probs: Floats, repeats: Ints, totals: Ints) -> tuple[Floats, Float
     The sums come columns by lanes, with even patterns in the first half of the lanes. Padding columns are 1.
     """
     n = totals.sum()
-    matrix = np.zeros((n, -(-n // _GROUP) * _GROUP))
+    matrix = np.zeros((n, max(-(-n // _GROUP), 2) * _GROUP))
     i = 0
     for row in range(len(repeats)):
         for _ in range(repeats[row]):
@@ -76,36 +78,38 @@ def _sum(rows: Floats, lanes: Floats, start: int, stop: int) -> tuple[float, flo
     high, width = rows.shape
     size = lanes.shape[1]
     # Level i holds the sum of rows 0..i. Redoing only the levels that change lets no rounding build up.
-    levels, parity = np.empty((high, width)), np.zeros(high, np.int64)
+    levels, parity, last = rows.copy(), np.zeros(high, np.int64), high - 1
     signs, products = np.ones(size), np.empty(size)
-    signs[size // 2 :] = -1.0
-    for j in range(width):
-        levels[0, j] = rows[0, j]
+    for p in range(size // 2, size):
+        signs[p] = -1.0
     total, magnitude = 0.0, 0.0
     for pattern in range(start, stop):
-        changed = high - 1
-        while changed > 1 and (pattern == start or not (pattern >> (high - 1 - changed)) & 1):
+        changed = last
+        while changed > 1 and (pattern == start or not (pattern >> (last - changed)) & 1):
             changed -= 1
         for i in range(max(changed, 1), high):
-            minus = (pattern >> (high - 1 - i)) & 1
+            minus = (pattern >> (last - i)) & 1
             parity[i] = parity[i - 1] ^ minus
             for j in range(width):
                 levels[i, j] = levels[i - 1, j] + (1 - 2 * minus) * rows[i, j]
-        sums = levels[high - 1]
-        for j in range(0, width, _GROUP):
-            s0, s1, s2, s3, s4 = sums[j], sums[j + 1], sums[j + 2], sums[j + 3], sums[j + 4]
-            t0, t1, t2, t3, t4 = lanes[j], lanes[j + 1], lanes[j + 2], lanes[j + 3], lanes[j + 4]
-            if j == 0:
-                for p in range(size):
-                    products[p] = (
-                        signs[p] * (s0 + t0[p]) * (s1 + t1[p]) * (s2 + t2[p]) * (s3 + t3[p]) * (s4 + t4[p])
-                    )
-            else:
-                for p in range(size):
-                    products[p] *= (s0 + t0[p]) * (s1 + t1[p]) * (s2 + t2[p]) * (s3 + t3[p]) * (s4 + t4[p])
+        for p in range(size):
+            products[p] = signs[p] * _group(levels, last, lanes, 0, p)
+        for j in range(_GROUP, width - _GROUP, _GROUP):
+            for p in range(size):
+                products[p] *= _group(levels, last, lanes, j, p)
         signed = 0.0
         for p in range(size):
-            signed += products[p]
-            magnitude += abs(products[p])
-        total += -signed if parity[high - 1] else signed
+            term = products[p] * _group(levels, last, lanes, width - _GROUP, p)
+            signed += term
+            magnitude += abs(term)
+        total += -signed if parity[last] else signed
     return total, magnitude
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"}, inline="always")
+def _group(levels: Floats, level: int, lanes: Floats, first: int, lane: int) -> float:
+    product = 1.0
+    for step in range(_GROUP):
+        j = np.uint64(first + step)  # unsigned indices need no check for wrapping
+        product *= levels[np.uint64(level), j] + lanes[j, np.uint64(lane)]
+    return product

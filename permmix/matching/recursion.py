@@ -12,7 +12,7 @@ from permmix.matching.problem import EPS, Matching, Table
 from permmix.matching.schedule import Schedule, schedule
 from permmix.results import Estimate, Floats, Ints, Kind
 
-_STEP_COST = 40.0  # of one kept move between two states
+_STEP_COST = 30.0  # of one kept move between two states
 _MAX_TABLE_STEPS = 2e7
 _MAX_LAYER_ENTRIES = 3e7
 _EXACT = 1e-10

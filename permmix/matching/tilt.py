@@ -9,6 +9,7 @@ from permmix.results import Floats, Ints
 
 _LOG_TINY = float(np.log(TINY))
 _MAX_STEP = 30.0
+_SMALL = 2000  # entries, below which a Newton step is mostly Python's overhead
 TOLERANCE = 1e-9  # in standard deviations of a column's total
 
 
@@ -25,7 +26,8 @@ def balance(
         plain(totals),
         np.zeros(len(totals)),
     )
-    tilt, probs, log_norm, converged = _newton(log_weights, repeats, totals, start, tolerance, 40)
+    guess = _sinkhorn(log_weights, repeats, totals) if log_weights.size <= _SMALL else start
+    tilt, probs, log_norm, converged = _newton(log_weights, repeats, totals, guess, tolerance, 40)
     if converged:
         return probs, log_norm - float(totals @ tilt)
     # Weights too far apart for Newton's local view: start from flattened ones and sharpen them.
@@ -69,6 +71,33 @@ def _newton(
         else:  # rounding hides any further descent
             return tilt, probs, log_norm, bool((missed <= 1e-5 * np.sqrt(1 + variance)).all())
     return tilt, probs, log_norm, False
+
+
+@njit(cache=True)
+def _sinkhorn(log_weights: Floats, repeats: Ints, totals: Ints) -> Floats:
+    """A first guess at the tilt by alternate scaling, for as long as that converges quickly."""
+    rows, k = log_weights.shape
+    tilt, last = np.zeros(k), np.inf
+    probs = _evaluate(log_weights, repeats, totals, tilt)[0]
+    for _ in range(100):
+        scales, worst = np.full(k, TINY), 0.0
+        for i in range(rows):
+            for a in range(k):
+                scales[a] += repeats[i] * probs[i, a] / totals[a]
+        for a in range(k):
+            tilt[a] -= np.log(scales[a])
+            worst = max(worst, abs(scales[a] - 1))
+        if not 1e-11 < worst < 0.8 * last:
+            break
+        last = worst
+        for i in range(rows):
+            mass = 0.0
+            for a in range(k):
+                probs[i, a] /= scales[a]
+                mass += probs[i, a]
+            for a in range(k):
+                probs[i, a] /= mass
+    return tilt
 
 
 @njit(cache=True)
