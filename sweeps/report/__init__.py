@@ -1,19 +1,21 @@
-"""Figures, drawn from a sweep's table alone."""
+"""A sweep's transitions, figures and page, from its table alone."""
 
-import io
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from sweeps.store import write_file
+from sweeps.report.curves import classes, numbers
+from sweeps.report.page import CAPTIONS, render
+from sweeps.report.transitions import TABLES, Transitions, metrics
+from sweeps.store import to_parquet
 
-FORMATS = ("png", "pdf")
-# Each is a function of the same name in `figures`.
-DRAWINGS = ("phase_map", "bracket")
-FIGURES = tuple(f"{name}.{suffix}" for name in DRAWINGS for suffix in FORMATS)
-FILES = FIGURES
+PAGE = "report.html"
+FILES = (
+    PAGE,
+    *(f"{name}.{suffix}" for name in CAPTIONS for suffix in ("png", "pdf")),
+    *(f"{name}.parquet" for name in TABLES),
+)
 
 
 @dataclass(frozen=True)
@@ -23,30 +25,19 @@ class Report:
 
 
 def build_report(table: pa.Table, settings_record: dict[str, Any]) -> Report:
-    """Draw whatever the table has the columns for."""
-    from sweeps.report.surface import Surface
+    """The page, and the figures and tables that there are values for. Equal tables give equal bytes."""
+    # Late, so that refining and checking settings do not wait for Matplotlib.
+    from sweeps.report.figures import draw
 
-    surface = Surface.of(table)
-    if surface is None:
-        return Report({}, [])
-    import matplotlib.style
-
-    from sweeps.report import figures
-
-    files = {}
-    with matplotlib.style.context(["default", figures.STYLE]):
-        for name in DRAWINGS:
-            figure = getattr(figures, name)(surface)
-            for suffix in FORMATS:
-                image = io.BytesIO()
-                figure.savefig(image, format=suffix)
-                files[f"{name}.{suffix}"] = image.getvalue()
-                figure.set_layout_engine("none")  # Laying out takes half the time; once is enough.
-    return Report(files, [])
-
-
-def write_figures(table: pa.Table, folder: Path) -> list[Path]:
-    files = build_report(table, {}).files
-    for name, content in files.items():
-        write_file(folder / name, content)
-    return [folder / name for name in files]
+    # A user's column of the same name is no bound on the class.
+    groups = classes(table) if "bounds" in settings_record["measures"] else []
+    found = [Transitions.of(group) for group in groups if (numbers(group.table, "worst_lower") > 0).any()]
+    drawn = list(draw(table, found))
+    files = {PAGE: render(table, settings_record, found, drawn).encode()}
+    files |= {f"{one.name}.{suffix}": image for one in drawn for suffix, image in one.images.items()}
+    if tables := [one.tables() for one in found]:
+        for name in TABLES:
+            files[f"{name}.parquet"] = to_parquet(
+                pa.concat_tables(each[name] for each in tables)
+            ).to_pybytes()
+    return Report(files, list(metrics(found)))

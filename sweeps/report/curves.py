@@ -51,10 +51,10 @@ def cases(table: pa.Table) -> list[Group]:
 def curves(table: pa.Table) -> list[Curve]:
     """One class's curves, by ascending n. Designs and seeds repeat a point, and one copy is kept."""
     sizes, ns, lower = numbers(table, "size"), table["n"].to_numpy(), numbers(table, "worst_lower")
-    columns = np.array([sizes, lower, numbers(table, "worst_upper"), numbers(table, "any_n_lower"), lower])
-    columns[-1] = np.nan
+    atoms = np.full(len(table), np.nan)
     if pa.types.is_list(column_type(table, "witness_counts")):
-        columns[-1] = pc.list_value_length(table["witness_counts"]).to_numpy()
+        atoms = pc.list_value_length(table["witness_counts"]).to_numpy()
+    columns = np.array([sizes, lower, numbers(table, "worst_upper"), numbers(table, "any_n_lower"), atoms])
     order = np.lexsort((np.isnan(lower), sizes, ns))
     order = order[(np.diff(sizes[order], prepend=0) != 0) | (np.diff(ns[order], prepend=0) != 0)]
     rows = np.split(order, np.flatnonzero(np.diff(ns[order])) + 1)

@@ -1,0 +1,46 @@
+"""`python -m sweeps.report PATH`: draw a sweep's report again from its table."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+
+from sweeps.bucket import Place, parse_place, shown
+from sweeps.errors import SweepError
+from sweeps.report import PAGE, build_report
+from sweeps.store import write_file
+from sweeps.table import RESULTS, SETTINGS_KEY, read_results
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m sweeps.report", description="Draw a sweep's report again. Nothing is computed."
+    )
+    parser.add_argument("path", help=f"a sweep's folder, finished or not, or its {RESULTS}")
+    try:
+        print(f"Report: {shown(_redraw(parse_place(parser.parse_args().path)))}")
+    except (SweepError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+def _redraw(path: Place) -> Place:
+    table = read_results(path)
+    if SETTINGS_KEY not in table.schema.metadata:
+        raise SweepError(f"{path} is not a sweep's table; give its {RESULTS}.")
+    folder = path.parent if path.name == RESULTS else path
+    if folder.is_file():  # a renamed table, which may share its folder with others
+        folder = path.parent / f"{path.name.removesuffix('.parquet')}-report"
+    with tempfile.TemporaryDirectory() as scratch:
+        # Matplotlib would keep its list of fonts in the home folder.
+        os.environ.setdefault("MPLCONFIGDIR", scratch)
+        report = build_report(table, json.loads(table.schema.metadata[SETTINGS_KEY]))
+    for name, content in report.files.items():
+        write_file(folder / name, content)
+    return folder / PAGE
+
+
+if __name__ == "__main__":
+    sys.exit(main())

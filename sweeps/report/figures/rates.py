@@ -1,0 +1,18 @@
+"""The paper's two elbows, for drawing beside the measured ones. Nothing that is measured depends on them."""
+
+import numpy as np
+
+from permmix.results import Floats
+from sweeps.point import SPACES
+from sweeps.report.curves import Group
+from sweeps.report.figures.style import symbols
+
+
+def predicted_elbows(group: Group, ns: Floats) -> Floats | None:
+    """A row of sizes for each elbow, up to constants. None if the paper has none for the family."""
+    if not symbols(group).second_elbow:
+        return None
+    from permmix.bounds.rates import phase_boundaries
+
+    space = SPACES[group.settings["family"]](1.0)
+    return np.array([phase_boundaries(space, int(n)) for n in ns.tolist()]).T

@@ -1,0 +1,112 @@
+"""One HTML page that needs no other file, no network and no script."""
+
+import base64
+import math
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import pyarrow as pa
+import pyarrow.compute as pc
+import yaml
+
+from sweeps.report.curves import setting_columns, spread
+from sweeps.report.elbows import Elbow, Slope
+from sweeps.report.transitions import MAX_CLASSES, Transitions
+
+if TYPE_CHECKING:
+    from sweeps.report.figures import Drawn
+
+MAX_ROWS, MAX_FAILURES, FEW_POINTS = 30, 20, 4
+# Every figure, by the name of its files.
+CAPTIONS = {
+    "phase_map": (
+        "Phase map",
+        "Left: a lower bound on the worst case over the class, with its contours. Bars on the measured "
+        "elbows are their intervals. Predicted elbows are rates, known only up to constants. Right: how far "
+        "above it the upper bound lies. Grey cells have no value.",
+    ),
+    "bracket": (
+        "Bracket",
+        "The worst case over the class lies between each pair of lines, and a witness reaches the lower "
+        "one. Here and below, where curves coincide the largest n is on top.",
+    ),
+    "exponents": ("Local growth exponents", "The slope of the lower bound on log axes. Bands are its error."),
+    "second_elbow": (
+        "The second elbow against n",
+        "Bars are intervals. A predicted line is a rate: compare its slope, not its height.",
+    ),
+    "collapse": (
+        "Collapse",
+        "The curves from the first elbow on. They coincide if the second elbow scales as the x axis has it.",
+    ),
+    "witness": ("The witness", "The number of distinct parameters in the mixture behind the lower bound."),
+    "spectra": (
+        "Spectra",
+        "Eigenvalues of the design's overlap matrix. No mixture in the class rises above the caps, which are "
+        "its Rényi partition diameters. The smallest eigenvalues are left out.",
+    ),
+    "divergence": (
+        "The design's divergence",
+        "The marker shows how each value was obtained. A bar is its error, often shorter than the marker.",
+    ),
+    "regret": (
+        "Regret gap",
+        "The separable oracle's risk less the permutation-invariant oracle's. The marker shows how each "
+        "value was obtained. A bar is its error (one standard error, if sampled).",
+    ),
+    "measures": ("Other measures", "The table's other columns of numbers. Values past 10¹⁰⁰ are left out."),
+}
+
+
+def render(table: pa.Table, settings: dict[str, Any], found: list[Transitions], drawn: list["Drawn"]) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"cell": _cell, "base64": lambda image: base64.b64encode(image).decode()}
+    failures = table.filter(pc.equal(table["status"], "failed"))
+    varied = [name for name in setting_columns(table) if len(table[name].unique()) > 1]
+    measured = [one for one in found if any(p.first.size > 0 or p.second.size > 0 for p in one.phases)]
+    return pages.get_template("page.html").render(
+        families=table["family"].unique().to_pylist(),
+        designs=table["design"].unique().to_pylist(),
+        points=len(table),
+        ranges={name: pc.min_max(table[name]).as_py() for name in ("size", "n")},
+        failed=len(failures),
+        failures=failures.select([*varied, "size", "n", "failure"]).slice(0, MAX_FAILURES).to_pylist(),
+        values=table.to_pydict() if 0 < len(table) <= FEW_POINTS else {},
+        bounded=bool(found),
+        transitions=[
+            (one, [one.phases[row] for row in spread(len(one.phases), MAX_ROWS)])
+            for one in measured[:MAX_CLASSES]
+        ],
+        figures=[(one, *CAPTIONS[one.name]) for one in drawn],
+        settings=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True),
+    )
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, Elbow | Slope) and math.isnan(value[0]):
+        return "–"
+    match value:
+        case Elbow(size, lower, upper):
+            return f"{size:.3g} [{_outward(lower, math.floor)}, {_outward(upper, math.ceil)}]"
+        case Slope(slope, error):
+            # The error is rounded up, and so covers the rounding of the slope too.
+            return f"{slope:.2f} ± {math.ceil(100 * (error + abs(slope - round(slope, 2)))) / 100:.2f}"
+        case list():
+            return f"[{', '.join(map(_cell, value[:8]))}{', …' * (len(value) > 8)}]"
+        case float():
+            return f"{value:.6g}"
+        case int() if not isinstance(value, bool):
+            return f"{value:,}"
+    return "–" if value is None else str(value)[:1000]
+
+
+def _outward(end: float, direction: Any) -> str:
+    """Three digits, rounded away from the interval's inside."""
+    unit = 10.0 ** (math.floor(math.log10(end)) - 2)
+    return f"{direction(round(end / unit, 6)) * unit:.3g}"

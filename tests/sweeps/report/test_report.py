@@ -1,0 +1,184 @@
+import io
+import re
+import shutil
+from html.parser import HTMLParser
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from matplotlib.figure import Figure
+
+from sweeps.report import FILES, build_report
+from sweeps.report.curves import cases
+from sweeps.report.figures import mixtures
+from tests.sweeps.report.planted import Planted
+
+SETTINGS = {"measures": ["bounds"]}
+HOSTILE = "<script>alert(1)</script> $\\frac{ & {{ 7*7 }} 名"
+
+
+class Page(HTMLParser):
+    def __init__(self, content):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(content.decode())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def report(table, settings=SETTINGS):
+    built = build_report(table, settings)
+    assert set(built.files) <= set(FILES)
+    assert all(re.fullmatch(r"[/\w.\- :]+", key) and np.isfinite(value) for key, value, _ in built.metrics)
+    page = Page(built.files["report.html"])
+    assert not re.search(r"\bnan\b", page.text)
+    return built, page
+
+
+def read(built, name):
+    return pq.read_table(io.BytesIO(built.files[f"{name}.parquet"]))
+
+
+def with_columns(table, **columns):
+    return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **columns})
+
+
+def unmeasured(table):
+    return table.select(table.column_names[: table.column_names.index("failure") + 1])
+
+
+def test_the_page_stands_alone_and_the_tables_and_metrics_agree():
+    truth = Planted()
+    built, page = report(truth.grid(np.geomspace(0.1, 1e4, 200)))
+    assert "script" not in page.tags
+    assert len(page.links) == 6
+    assert all(link.startswith("data:image/png;base64,") for link in page.links)
+    assert built.files["phase_map.pdf"].startswith(b"%PDF")
+    elbows = read(built, "elbows")
+    assert elbows.schema.metadata[b"permmix.format"]
+    assert elbows["second_elbow"].to_numpy() == pytest.approx(truth.second(elbows["n"].to_numpy()), rel=0.03)
+    logged = [(value, step) for key, value, step in built.metrics if key == "second_elbow"]
+    assert logged == list(zip(elbows["second_elbow"].to_pylist(), range(5), strict=True))
+    assert read(built, "elbow_fit")["exponent"].to_pylist() == [pytest.approx(truth.exponent, abs=0.02)]
+
+
+def test_the_same_table_gives_the_same_bytes():
+    table = Planted().grid([1, 2], [10])
+    assert build_report(table, SETTINGS) == build_report(table, SETTINGS)
+
+
+def test_one_point_is_shown_as_numbers_and_has_no_elbow():
+    table = Planted().grid([3.0], [100])
+    built, page = report(table)
+    assert f"{table['worst_lower'][0].as_py():.6g}" in page.text
+    assert "no elbow" in page.text
+    assert read(built, "elbows")["second_elbow"].to_pylist() == [None]
+
+
+def test_no_points_and_only_failures_still_give_a_page():
+    table = Planted().grid()
+    built, page = report(table.slice(0, 0))
+    assert list(built.files) == ["report.html"]
+    assert "No points yet" in page.text
+    failed = Planted.fail(table, np.ones(len(table), bool), "it broke")
+    for form in (failed, unmeasured(failed)):
+        built, page = report(form)
+        assert list(built.files) == ["report.html"]
+        assert "230 failed" in page.text
+        assert "it broke" in page.text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scattered_failed_and_shuffled_points_are_drawn(seed):
+    rng, table = np.random.default_rng(seed), Planted().grid()
+    table = table.take(rng.permutation(len(table))[: (6, 30, 150)[seed]])
+    built, _ = report(Planted.fail(table, np.arange(len(table)) % 3 == 1))
+    assert "phase_map.png" in built.files
+
+
+def test_designs_and_seeds_share_their_classs_elbows_and_classes_do_not():
+    sizes = np.geomspace(10, 1e3, 100)
+    parts = [
+        Planted(scale=10 * dim).grid(sizes, [100], family_dim=dim, design=design, seed=seed)
+        for dim in (2, 5)
+        for design in ("a", "b")
+        for seed in (0, 1)
+    ]
+    built, _ = report(pa.concat_tables(parts))
+    elbows = read(built, "elbows").to_pydict()
+    assert elbows["family_dim"] == [2, 5]
+    assert elbows["second_elbow"] == pytest.approx([Planted(scale=s).second(100) for s in (20, 50)], rel=0.05)
+    assert {"family_dim_2/second_elbow", "family_dim_5/second_elbow"} <= {key for key, *_ in built.metrics}
+
+
+def test_a_users_column_is_not_taken_for_the_bound():
+    built, _ = report(Planted().grid(), {"measures": ["mine.measure"]})
+    assert "phase_map.png" not in built.files
+
+
+def test_any_columns_of_a_users_measure_are_drawn_or_passed_over():
+    table = with_columns(
+        unmeasured(Planted().grid([1, 2, 3], [10])),
+        signed=[-1, 0, 2**62],
+        wild=[1e-320, np.inf, 1.7e308],
+        same=[1.0, 1.0 + 2e-16, np.nan],
+        wide=[-1.7e308, 0, 1.7e308],
+        wide_kind=[[1], [2], [3]],
+        log_gaps=["a", "b", None],
+        regret_gap=[0.0, -1.0, None],
+    )
+    built, _ = report(table, {"measures": ["mine.measure"]})
+    assert {"measures.png", "regret.png"} <= set(built.files)
+
+
+def test_what_users_type_stays_text():
+    table = Planted().grid([1, 2], [10], family=HOSTILE, design=HOSTILE)
+    table = Planted.fail(with_columns(table, **{HOSTILE: [1.0, 2.0]}), np.array([False, True]), HOSTILE)
+    built, page = report(table, {"measures": ["bounds", HOSTILE]})
+    assert "measures.png" in built.files
+    assert "script" not in page.tags
+    assert page.text.count(HOSTILE) >= 6
+
+
+def test_kinds_failures_and_errors_are_told_apart():
+    kinds = ["exact", "asymptotic", "sampled", "lower_bound", "sampled", "exact"]
+    table = with_columns(
+        unmeasured(Planted().grid(np.arange(1.0, 7), [10])),
+        regret_gap=[1.0, 2, 3, 4, -1, 6],
+        regret_gap_error=[0.5] * 6,
+        regret_gap_kind=kinds,
+    )
+    axes = Figure().subplots()
+    mixtures.regret(axes, *cases(Planted.fail(table, np.arange(6) == 5)))
+    keys = dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
+    marks = [line for line in axes.lines if len(line.get_xdata()) == 1]
+    at = {line.get_xdata()[0]: line.get_marker() for line in marks}
+    labels = ["exact", "asymptotic", "sampled", "lower bound", "below the axis", "failed"]
+    assert [at[size] for size in range(1, 7)] == [keys[label].get_marker() for label in labels]
+    assert len(set(at.values())) == 6
+    bars = [bar[:, 1].tolist() for bar in axes.collections[0].get_segments()]
+    assert bars == [[0.5, 1.5], [1.5, 2.5], [2.5, 3.5], [4, 4.5]]
+
+
+def test_the_command_redraws_from_the_table_alone(folder):
+    folder.sweep("design=two_point", "measures=[spectrum]")
+    sweep = folder.path / "results" / "s"
+    shutil.copy(sweep / "results.parquet", folder.path / "my table.parquet")
+    original = (sweep / "report.html").read_bytes()
+    shutil.rmtree(folder.path / "results")
+    assert "my table-report/report.html" in folder.run("my table.parquet", module="sweeps.report")
+    assert (folder.path / "my table-report" / "report.html").read_bytes() == original
+    assert not list(folder.home.iterdir())
+
+
+def test_the_command_names_what_is_wrong_with_its_input(folder):
+    folder.write("notes.txt", "not a table")
+    pq.write_table(pa.table({"a": [1]}), folder.path / "other.parquet")
+    for path in ("absent", "notes.txt", "other.parquet"):
+        assert path in folder.run(path, module="sweeps.report", status=2)
