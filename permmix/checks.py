@@ -1,6 +1,7 @@
 """Users' arrays, turned into the library's own or refused with the cause."""
 
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,3 +38,9 @@ def check_options(method: str | None, methods: Sequence[str], rtol: float, atol:
     for name, tolerance in (("rtol", rtol), ("atol", atol)):
         if not 0 <= tolerance < np.inf:
             raise ValueError(f"{name} must be finite and at least 0, not {tolerance}")
+
+
+def check_range(name: str, value: float, low: float, high: float, whole: bool = False) -> None:
+    number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (number and low <= value <= high and (not whole or value == int(value))):
+        raise ValueError(f"{name} must be a {'whole ' * whole}number from {low:g} to {high:g}, not {value!r}")

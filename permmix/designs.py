@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from numbers import Real
 from typing import ClassVar
 
 import numpy as np
 
+from permmix.bounds import worst_case
+from permmix.checks import check_range
 from permmix.mixture import MAX_ATOMS, MAX_N, Mixture
 from permmix.results import Floats, Ints
 from permmix.spaces import Interval
@@ -19,7 +20,7 @@ class Design(ABC):
     seeded: ClassVar[bool] = False
 
     def __call__(self, space: Interval, n: int, rng: np.random.Generator | int | None = None) -> Mixture:
-        _check_range("n", n, 2, MAX_N, whole=True)
+        check_range("n", n, 2, MAX_N, whole=True)
         return self.place(space, int(n), np.random.default_rng(rng))
 
     @abstractmethod
@@ -41,7 +42,7 @@ class Uniform(Design):
     atoms: int = 64
 
     def __post_init__(self) -> None:
-        _check_range("atoms", self.atoms, 2, MAX_ATOMS, whole=True)
+        check_range("atoms", self.atoms, 2, MAX_ATOMS, whole=True)
 
     def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
         return _share(space, np.linspace(0, 1, min(int(self.atoms), n)), n)
@@ -56,9 +57,9 @@ class Clusters(Design):
     fill: float = 0.1
 
     def __post_init__(self) -> None:
-        _check_range("clusters", self.clusters, 2, MAX_ATOMS, whole=True)
-        _check_range("atoms", self.atoms, 1, MAX_ATOMS // self.clusters, whole=True)
-        _check_range("fill", self.fill, 0, 1)
+        check_range("clusters", self.clusters, 2, MAX_ATOMS, whole=True)
+        check_range("atoms", self.atoms, 1, MAX_ATOMS // self.clusters, whole=True)
+        check_range("fill", self.fill, 0, 1)
 
     def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
         groups = min(int(self.clusters), n)
@@ -73,7 +74,7 @@ class Sparse(Design):
     exponent: float = 0.5
 
     def __post_init__(self) -> None:
-        _check_range("exponent", self.exponent, 0, 1)
+        check_range("exponent", self.exponent, 0, 1)
 
     def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
         signals = min(round(n**self.exponent), n - 1)
@@ -91,7 +92,7 @@ class Random(Design):
     seeded = True
 
     def __post_init__(self) -> None:
-        _check_range("atoms", self.atoms, 2, MAX_ATOMS, whole=True)
+        check_range("atoms", self.atoms, 2, MAX_ATOMS, whole=True)
 
     def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
         return _share(space, np.sort(rng.random(min(int(self.atoms), n))), n)
@@ -102,8 +103,6 @@ class Worst(Design):
     """The witness of `worst_case`. Eq. 17 is a maximum over m ≤ n, so it may have fewer than n items."""
 
     def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
-        from permmix.bounds import worst_case  # which imports this module
-
         return worst_case(space, n).witness
 
 
@@ -124,9 +123,3 @@ def even_counts(n: int, k: int) -> Ints:
 
 def _share(space: Interval, fractions: Floats, n: int) -> Mixture:
     return Mixture(space.family, space.at(fractions), even_counts(n, len(fractions)))
-
-
-def _check_range(name: str, value: float, low: float, high: float, whole: bool = False) -> None:
-    number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (number and low <= value <= high and (not whole or value == int(value))):
-        raise ValueError(f"{name} must be a {'whole ' * whole}number from {low:g} to {high:g}, not {value!r}")

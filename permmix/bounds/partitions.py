@@ -6,7 +6,7 @@ import numpy as np
 
 from permmix.bounds.rounding import down, up
 from permmix.bounds.rulers import ruler_for
-from permmix.designs import _check_range
+from permmix.checks import check_range
 from permmix.mixture import MAX_N
 from permmix.results import Bracket, Floats
 from permmix.spaces import Interval
@@ -20,7 +20,7 @@ def partition_diameter(space: Interval, k: int) -> Bracket:
     On an interval, cells of equal natural length attain it, and the ends differ by rounding alone.
     """
     length = ruler_for(space).length
-    _check_range("k", k, 1, MAX_N, whole=True)
+    check_range("k", k, 1, MAX_N, whole=True)
     if space.low == space.high:
         return Bracket(0.0, 0.0)
     diameter = (length / int(k)) ** 2 / 4

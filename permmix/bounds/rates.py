@@ -1,7 +1,7 @@
 """The paper's rates. Their constants are unknown, so none of them is a bound."""
 
 from permmix.bounds.rulers import ruler_for
-from permmix.designs import _check_range
+from permmix.checks import check_range
 from permmix.mixture import MAX_N
 from permmix.spaces import Interval
 
@@ -13,5 +13,5 @@ def phase_boundaries(space: Interval, n: int) -> tuple[float, float]:
     in [0, size].
     """
     ruler = ruler_for(space)
-    _check_range("n", n, 2, MAX_N, whole=True)
+    check_range("n", n, 2, MAX_N, whole=True)
     return ruler.elbows(int(n))

@@ -7,7 +7,7 @@ import numpy as np
 
 from permmix.bounds.partitions import Caps, eigenvalue_caps, partition_diameter
 from permmix.bounds.rounding import up
-from permmix.designs import _check_range
+from permmix.checks import check_range
 from permmix.mixture import MAX_N
 from permmix.results import Floats
 from permmix.spaces import Interval
@@ -22,7 +22,7 @@ def upper_bounds(space: Interval, n: int | None = None) -> dict[str, float]:
     """Every bound that applies to mixtures of at most n items, or of any number, by name."""
     bounds = dict(_any_n(space))
     if n is not None:
-        _check_range("n", n, 2, MAX_N, whole=True)
+        check_range("n", n, 2, MAX_N, whole=True)
         n = int(n)
         bounds["permutations"] = up(_log_types(n, n))
         cells = _best_cells(space, n)

@@ -8,7 +8,7 @@ from permmix.bounds.rounding import down
 from permmix.bounds.rulers import Ruler, ruler_for
 from permmix.bounds.search import candidates
 from permmix.bounds.upper import upper_bounds
-from permmix.designs import _check_range
+from permmix.checks import check_range
 from permmix.divergence import log1p_chi2
 from permmix.mixture import MAX_N, Mixture
 from permmix.results import Bracket
@@ -43,7 +43,7 @@ def worst_case(space: Interval, n: int | None = None) -> WorstCase:
     """
     ruler = ruler_for(space)
     if n is not None:
-        _check_range("n", n, 2, MAX_N, whole=True)
+        check_range("n", n, 2, MAX_N, whole=True)
         n = int(n)
     if space.low == space.high:
         point = Mixture(space.family, [space.low], [2])

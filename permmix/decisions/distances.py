@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from permmix.decisions.population import Population
-from permmix.matching import Effort, Matching, balance, conditional_shift
+from permmix.matching import Effort, Matching, balance, conditional_shift, lengthening
 from permmix.matching.fourier import log_factor
 from permmix.matching.lattice import Lattice, lattice
 from permmix.results import Floats, Ints
@@ -26,7 +26,15 @@ class Distances:
         self._together = _Together(population, points) if points else None
         sweeps = max(_CHAIN_OFFERS // expected.n, Effort.sweeps)
         self._effort = Effort(
-            rtol / 2, 0, rng, quick=3e6, cap=0, cutoff=1e-4 * rtol / k, chains=2, sweeps=sweeps
+            rtol / 2,
+            0,
+            rng,
+            quick=3e6,
+            cap=0,
+            cutoff=1e-4 * rtol / k,
+            chains=2,
+            sweeps=sweeps,
+            length_only=True,
         )
         alone = 1e6 + min(nodes, expected.n) * k * (100 + k / 2)
         self.cost = 2e4 + len(points.weights) * (40 + 0.3 * nodes) if points else alone  # of one histogram
@@ -80,4 +88,4 @@ def _alone(population: Population, histogram: Ints, effort: Effort) -> tuple[flo
     shift = conditional_shift(problem, np.exp(population.log_posterior[seen]), population.features, effort)
     # Less the noise's square, this is the product of two independent chains.
     squared = repeats @ (shift.value**2 - shift.noise**2).sum(axis=1)
-    return float(squared), float(repeats @ (shift.bias * (np.abs(shift.value) + shift.bias)).sum(axis=1))
+    return float(squared), float(repeats @ lengthening(shift.value, shift.bias))

@@ -36,9 +36,9 @@ class Family(ABC):
         """The Rényi divergence of order ½ between two members."""
 
     def regret_transfer(self, atoms: Floats) -> tuple[float, Floats] | None:
-        """A factor and the atoms of a less noisy mixture: the regret gap is at most factor · log(1 + χ²) of it.
+        """A factor and the atoms of a less noisy mixture, or None where the paper proves no such bound.
 
-        None where no such bound is known.
+        The regret gap is at most the factor times that mixture's log(1 + χ²).
         """
         return None
 
@@ -75,9 +75,6 @@ class ScalarFamily(Family):
 
     def log_ratios(self, atoms: Floats, x: Floats) -> Floats:
         return self.log_likelihoods(atoms, x, 0.0)[1]
-
-    def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
-        return (self.to_natural(first) - self.to_natural(second)) ** 2 / 4
 
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
         return panel_channel(self, atoms, counts, order=6 if rough else 12)

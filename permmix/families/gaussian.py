@@ -46,6 +46,9 @@ class Gaussian(ScalarFamily):
     def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
         return rng.normal(thetas, self.sigma)
 
+    def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
+        return (np.subtract(first, second, dtype=float) / self.sigma) ** 2 / 4
+
     def regret_transfer(self, atoms: Floats) -> tuple[float, Floats]:
         """Eqs. 40 to 42, with the variance bound (h² + σ²)/4 in Lemma 3.1."""
         half = float(np.ptp(atoms)) / 2

@@ -58,6 +58,11 @@ class Poisson(ScalarFamily):
     def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
         return np.asarray(rng.poisson(thetas), dtype=float)
 
+    def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
+        """(√a − √b)², without subtracting the roots."""
+        total = np.sqrt(first) + np.sqrt(second)
+        return (np.subtract(first, second, dtype=float) / np.where(total > 0, total, 1)) ** 2
+
     def regret_transfer(self, atoms: Floats) -> tuple[float, Floats]:
         """Eqs. 43 and 47, with Lemma 3.2."""
         top = float(atoms.max())

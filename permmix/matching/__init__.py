@@ -2,7 +2,7 @@
 
 from permmix.matching.choice import TABLE_METHODS, VALUE_METHODS
 from permmix.matching.problem import Effort, Matching
-from permmix.matching.solve import Shift, conditional_shift, log_probability
+from permmix.matching.solve import Shift, conditional_shift, lengthening, log_probability
 from permmix.matching.support import usable_weights
 from permmix.matching.tilt import balance
 
@@ -14,6 +14,7 @@ __all__ = [
     "Shift",
     "balance",
     "conditional_shift",
+    "lengthening",
     "log_probability",
     "usable_weights",
 ]

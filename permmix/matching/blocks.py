@@ -8,8 +8,6 @@ from permmix.laplacian import components
 from permmix.matching.problem import Matching
 from permmix.results import Floats, Ints
 
-_NEGLIGIBLE = 1e-7  # expected picks across a cut; they matter only in pairs, one each way
-
 
 @dataclass(frozen=True)
 class Split:
@@ -22,9 +20,10 @@ class Split:
     log_confined: float  # log P(no pick leaves its block)
 
 
-def split(problem: Matching) -> Split:
+def split(problem: Matching, cutoff: float) -> Split:
+    """Picks cross a cut only in pairs, one each way, so a link matters as its square does."""
     rows, k = problem.probs.shape
-    labels = components(problem.coupling, _NEGLIGIBLE / k)
+    labels = components(problem.coupling, 5 * cutoff**0.5)
     if k > 1 and not labels.any():
         return Split(
             problem.probs,

@@ -81,7 +81,8 @@ def choose_table(problem: Matching, effort: Effort, accurate: Callable[[Table], 
 
 def _summed_table(problem: Matching, budget: float, cutoff: float) -> Table | None:
     return (
-        fourier.table(problem, budget / 10)
+        (recursion.table(problem, budget / 30, cutoff) if problem.n <= 30 else None)
+        or fourier.table(problem, budget / 10)
         or recursion.table(problem, budget, cutoff)
         or fourier.table(problem, 4 * budget)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ class Matching:
     """
 
     probs: Floats
-    repeats: Ints
+    repeats: NDArray[Any]  # whole numbers, but for the normal approximation, which takes any
     totals: Ints
     ordered: bool = True  # neighbouring columns are the ones that rows confuse
     overlap: bool = False  # rows and columns are both the atoms of an overlap matrix
@@ -98,9 +98,10 @@ class Effort:
     method: str | None = None
     quick: float = 1e8  # an exact method this cheap is used whatever the tolerance
     cap: float = 2.5e9  # sampling stops here
-    cutoff: float = 1e-18  # the recursion's, when it stands for an exact method
+    cutoff: float = 1e-18  # the share of the value that an exact method may drop at one step
     chains: int = 16
     sweeps: int = 90  # of each chain, in the first round
+    length_only: bool = False  # only the length of a shift is wanted, so errors across it matter little
     coarsen: bool = True  # whether a table is worth coarsening before it is sampled
 
 

@@ -13,7 +13,7 @@ from permmix.stirling import log_multinomial_peak
 
 def log_probability(problem: Matching, effort: Effort) -> Estimate[float]:
     """log P(S = totals)."""
-    parts = split(problem)
+    parts = split(problem, effort.cutoff)
     between = -log_multinomial_peak(parts.sizes) if len(parts.sizes) > 1 else 0.0
     effort = replace(effort, atol=max(effort.atol, effort.rtol * between))
     results = [choose_value(block, _share(effort, block, parts, 1)) for _, _, block in parts.blocks]
@@ -40,7 +40,7 @@ def conditional_shift(problem: Matching, prior: Floats, features: Floats, effort
 
     The error aimed at is `atol`, or `rtol` of the shift, in the Euclidean norm over all picks.
     """
-    parts = split(problem)
+    parts = split(problem, effort.cutoff)
     features = features - features[len(features) // 2]
     value = _moved(parts.probs - prior, prior.argmax(axis=1), features)
     noise, unseen, bias = np.zeros((3, *value.shape))
@@ -74,7 +74,10 @@ class _BlockShift:
 
     def _accurate(self, table: Table) -> bool:
         shift = self.tilted if table.kind == "sampled" else self._shift(table)
-        return self._size(self._spread(table.error)) <= self._allowed(shift)
+        error, allowed = self._spread(table.error), self._allowed(shift)
+        if self.effort.length_only:
+            return self.block.repeats @ lengthening(shift, error) <= allowed**2 / self.effort.rtol
+        return self._size(error) <= allowed
 
     def _average(self, table: Table) -> Shift:
         """Independent chains lengthen until they are accurate and agree with the round before, or hit the cap."""
@@ -116,6 +119,11 @@ class _BlockShift:
 
     def _allowed(self, shift: Floats) -> float:
         return max(self.effort.atol, self.effort.rtol * self._size(shift))
+
+
+def lengthening(shift: Floats, error: Floats) -> Floats:
+    """For each row, roughly what errors of this size do to the shift's squared length."""
+    return (error * (np.abs(shift) + error)).sum(axis=1)
 
 
 def _moved(change: Floats, anchors: Ints, features: Floats) -> Floats:
