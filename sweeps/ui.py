@@ -6,45 +6,49 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
+UNUSED = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 
 def main() -> int:
     output, port = _arguments()
     from sweeps.tracking import database_uri, open_experiment
 
-    with open_experiment(output) as (_, experiment):
-        # Without the last part, MLflow opens in a mode that hides runs.
-        link = f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
-    command = [sys.executable, "-m", "mlflow", "server"]
-    command += ["--backend-store-uri", database_uri(output), "--registry-store-uri", database_uri(output)]
-    command += [
-        "--host",
-        HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-        "--uvicorn-opts",
-        "--log-level warning",
-    ]
-    command += ["--artifacts-destination", (output / "mlartifacts").as_uri()]
-    quiet = {
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        "MLFLOW_LOGGING_LEVEL": "ERROR",
-        "PYTHONWARNINGS": "ignore",
+    try:
+        with open_experiment(output) as (_, experiment):
+            # Without the last part, MLflow opens in a mode that hides runs.
+            link = f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise SystemExit(f"error: MLflow cannot open {output / 'mlflow.db'}: {cause}") from error
+    options = {
+        "backend-store-uri": database_uri(output),
+        "registry-store-uri": database_uri(output),
+        "artifacts-destination": (output / "mlartifacts").as_uri(),
+        "host": HOST,
+        "port": port,
+        "workers": 1,
     }
+    command = [sys.executable, "-m", "mlflow", "server", *(f"--{key}={x}" for key, x in options.items())]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with subprocess.Popen(command, env=os.environ | quiet, stdout=subprocess.DEVNULL) as server:
+    # A healthy server logs an error for each file that is opened, so its log is shown only if it dies.
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as log,
+        subprocess.Popen(command, env=os.environ | UNUSED, stdout=subprocess.DEVNULL, stderr=log) as server,
+    ):
         try:
             while server.poll() is None and not _listening(port):
                 time.sleep(0.2)
             if server.poll() is None:
                 print(f"Open {link}\nCtrl-C stops the server.", flush=True)
-            return server.wait()
+            if server.wait():
+                log.seek(0)
+                print("error: MLflow's server stopped.\n", *log.readlines()[-20:], sep="", file=sys.stderr)
+            return server.returncode
         except KeyboardInterrupt:
             server.terminate()
             server.wait()
