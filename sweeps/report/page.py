@@ -93,7 +93,7 @@ def _cell(value: Any) -> str:
         return "–"
     match value:
         case Elbow(size, lower, upper):
-            return f"{size:.3g} [{_outward(lower, math.floor)}, {_outward(upper, math.ceil)}]"
+            return f"{_digits(size)} [{_outward(lower, math.floor)}, {_outward(upper, math.ceil)}]"
         case Slope(slope, error):
             # The error is rounded up, and so covers the rounding of the slope too.
             return f"{slope:.2f} ± {math.ceil(100 * (error + abs(slope - round(slope, 2)))) / 100:.2f}"
@@ -109,4 +109,8 @@ def _cell(value: Any) -> str:
 def _outward(end: float, direction: Any) -> str:
     """Three digits, rounded away from the interval's inside."""
     unit = 10.0 ** (math.floor(math.log10(end)) - 2)
-    return f"{direction(round(end / unit, 6)) * unit:.3g}"
+    return _digits(direction(round(end / unit, 6)) * unit)
+
+
+def _digits(size: float) -> str:
+    return f"{size:#.3g}".removesuffix(".")

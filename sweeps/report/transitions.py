@@ -32,6 +32,11 @@ class Phases:
         slopes = before, after, elbows.third_slope(curve)
         return cls(curve, slopes, elbows.first_elbow(curve, before, after), elbows.second_elbow(curve))
 
+    @property
+    def in_fit(self) -> bool:
+        """A curve that is never far above 90% of the value over all n crosses that level almost by chance."""
+        return bool(self.second.size > 0 and (self.curve.lower >= 0.95 * self.curve.any_n).any())
+
     def row(self) -> dict[str, float]:
         row: dict[str, float] = {"n": self.curve.n}
         for name, elbow in (("first_elbow", self.first), ("second_elbow", self.second)):
@@ -55,6 +60,7 @@ class Transitions:
     def of(cls, group: Group) -> "Transitions":
         phases = [Phases.of(curve) for curve in curves(group.table)]
         ns, sizes, lower, upper = np.array([(one.curve.n, *one.second) for one in phases]).T
+        sizes[[not one.in_fit for one in phases]] = np.nan
         return cls(group, phases, *elbows.power_law(np.log(ns), sizes, np.log(upper / lower) / 2))
 
     @property

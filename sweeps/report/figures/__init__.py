@@ -1,6 +1,7 @@
 """The figures that a table has the values for, as PNG and PDF."""
 
 import io
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -33,13 +34,13 @@ class Layout(NamedTuple):
     height: float
     panels: tuple[tuple[float, float], ...]  # each one's left edge and width
     foot: float = 0.55
-    legend_columns: int = 0  # of a legend at the foot; without them it is at the side
+    legend_rows: int = 0  # of a legend at the foot; without them it is at the side
 
 
 PLOT = Layout(7.2, 3.9, ((0.9, 4.5),))
 TWO_PLOTS = Layout(8.4, 3.6, ((0.8, 2.8), (4.15, 2.8)))
-MAP = Layout(6.2, 4.2, ((0.75, 4.7),), foot=0.9, legend_columns=3)
-TWO_MAPS = Layout(8.4, 4.3, ((0.75, 4.1), (5.65, 2.15)), foot=1.05, legend_columns=3)
+MAP = Layout(6.2, 4.2, ((0.75, 4.7),), foot=0.9, legend_rows=1)
+TWO_MAPS = Layout(8.4, 4.3, ((0.75, 4.1), (5.65, 2.15)), foot=1.05, legend_rows=2)
 
 
 def draw(table: pa.Table, found: list[Transitions]) -> Iterator[Drawn]:
@@ -106,11 +107,11 @@ def _figure(function: Callable[..., None], layout: Layout, subjects: list[Any]) 
             for axes in panels
             for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
         }
-        if layout.legend_columns:
+        if layout.legend_rows:
             place: dict[str, Any] = {
                 "loc": "lower center",
                 "bbox_to_anchor": (0.5, base / height),
-                "ncols": layout.legend_columns,
+                "ncols": math.ceil(len(keys) / layout.legend_rows),
             }
         else:
             place = {"loc": "upper left", "bbox_to_anchor": panels[-1].get_position().max}

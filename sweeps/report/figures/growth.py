@@ -70,10 +70,13 @@ def second_elbow(axes: Axes, found: Transitions) -> None:
     sizes, lower, upper = np.array([one.second for one in phases]).T
     x, (_, size, rate) = np.log(ns), symbols(found.group)
     axes.vlines(x, lower, upper, color=MEASURED)
-    axes.plot(x, sizes, "D", color=MEASURED, label="measured")
+    fitted = np.array([one.in_fit for one in phases])
+    for rows, face, label in ((fitted, MEASURED, "measured"), (~fitted, "white", "left out of the fit")):
+        if rows.any():
+            axes.plot(x[rows], sizes[rows], "D", color=MEASURED, mfc=face, label=label)
     power, error = found.exponent
     if np.isfinite(power):
-        label = rf"fit, ${found.scale:.3g}\,(\log\,n)^{{{power:.2f} \pm {max(error, 0.01):.2f}}}$"
+        label = rf"fit, ${found.scale:#.3g}\,(\log\,n)^{{{power:.2f} \pm {max(error, 0.01):.2f}}}$"
         axes.plot(x, found.scale * x**power, color=COLOURS[0], label=label, zorder=1)
     if (elbows := predicted_elbows(found.group, ns)) is not None:
         axes.plot(x, elbows[1], "--", color="black", label=rf"predicted, ${size} \asymp {rate}$")

@@ -22,13 +22,22 @@ def phase_map(left: Axes, right: Axes, found: Transitions) -> None:
     """The lower end of the bracket over (size, n), beside how far above it the upper end lies."""
     plane = _Plane(found)
     lower, upper = plane.field("lower", blend=True), plane.field("upper", blend=True)
-    plane.paint(left, lower, LogNorm(*_range(lower)), "viridis")
-    plane.paint(right, upper / lower, Normalize(1, max(2, _range(upper / lower)[1])), "Oranges")
+    scale = LogNorm(*_range(lower))
+    plane.paint(left, lower, scale, "viridis")
+    plane.paint(right, upper / lower, Normalize(1, max(2, _range(upper / lower)[1])), "Blues")
     # Colour alone hides the growth past the first elbow, as the values below it span many decades.
     levels = [level for level in _CONTOURS if (lower < level).any() and (lower > level).any()]
     if min(lower.shape) > 1 and levels:
-        contours = left.contour(plane.sizes, plane.ns, np.log(lower), np.log(levels), colors="black")
-        contours.set(linewidth=0.4, linestyle="solid")
+        shades = ["white" if scale(level) < 0.45 else "black" for level in levels]
+        contours = left.contour(
+            plane.sizes,
+            plane.ns,
+            np.log(lower),
+            np.log(levels),
+            colors=shades,
+            linewidths=0.4,
+            linestyles="-",
+        )
         left.clabel(contours, fmt=lambda level: f"{np.exp(level):g}", fontsize=8)
     _predicted(left, found)
     _measured(left, found, "first", "o")
@@ -45,7 +54,7 @@ def phase_map(left: Axes, right: Axes, found: Transitions) -> None:
 def witness(axes: Axes, found: Transitions) -> None:
     """How many atoms the witness has, and where it gains one."""
     # Small classes all have two atoms.
-    start = min(curve.sizes[curve.atoms > 2].min(initial=np.inf) for curve in found.curves) / 4
+    start = min(curve.sizes[curve.atoms > 2].min(initial=np.inf) for curve in found.curves) / 8
     plane = _Plane(found, start)
     atoms = plane.field("atoms", blend=False)
     plane.paint(axes, atoms, LogNorm(*_range(atoms)), "cividis")

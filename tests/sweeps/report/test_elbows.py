@@ -72,6 +72,18 @@ def test_a_dip_that_recovers_is_not_the_second_elbow():
     assert found.lower < 50 < found.upper
 
 
+def test_a_curve_that_grazes_the_level_is_left_out_of_the_fit():
+    class Grazes(Planted):
+        def lower(self, sizes, ns):
+            return np.where(
+                ns == 10, self.any_n(sizes) * (0.9 - 1e-3 * np.log(sizes)), super().lower(sizes, ns)
+            )
+
+    found = Transitions.of(*classes(Grazes().grid(np.geomspace(0.1, 1e4, 300))))
+    assert found.phases[0].second.size == pytest.approx(1, rel=0.01)
+    assert found.exponent.value == pytest.approx(Grazes().exponent, abs=0.01)
+
+
 def test_a_failed_point_widens_the_interval():
     truth, table = Planted(), Planted().grid(ns=[1000])
     whole = elbows.second_elbow(*curves(table))

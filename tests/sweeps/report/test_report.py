@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from matplotlib.figure import Figure
 
+import permmix as pm
+from sweeps.point import SPACES
 from sweeps.report import FILES, build_report
 from sweeps.report.curves import cases
 from sweeps.report.figures import mixtures
@@ -182,3 +184,22 @@ def test_the_command_names_what_is_wrong_with_its_input(folder):
     pq.write_table(pa.table({"a": [1]}), folder.path / "other.parquet")
     for path in ("absent", "notes.txt", "other.parquet"):
         assert path in folder.run(path, module="sweeps.report", status=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("family", "sizes", "slopes"), [("gaussian", "0.05:50", (4, 2, 1)), ("poisson", "0.01:2500", (2, 1, 0.5))]
+)
+def test_a_real_sweep_shows_the_papers_slopes_and_refining_resumes(folder, family, sizes, slopes):
+    arguments = (f"family={family}", "measures=[bounds]", f"grid.size=log:{sizes}:12", "grid.n=[1e6]")
+    folder.sweep(*arguments, "refine.rounds=2")
+    partial = len(folder.table())
+    assert f"{partial} reused" in folder.sweep(*arguments, "refine.rounds=12")
+    (row,) = pq.read_table(folder.path / "results/s/elbows.parquet").to_pylist()
+    assert [row[f"{place}_slope"] for place in ("first", "second", "third")] == pytest.approx(slopes, rel=0.1)
+    lower, upper = row["second_elbow_lower"], row["second_elbow_upper"]
+    assert row["first_elbow_upper"] < lower < upper <= 1.02 * lower
+    shares = [
+        pm.worst_case(s, 10**6).lower / pm.worst_case(s).lower for s in map(SPACES[family], (lower, upper))
+    ]
+    assert shares[0] >= 0.9 > shares[1]
