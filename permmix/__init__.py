@@ -4,21 +4,25 @@ from permmix import designs
 from permmix.bounds import WorstCase, capacity, partition_diameter, worst_case
 from permmix.decisions import pi_oracle, regret_gap, regret_gap_bound, separable_oracle
 from permmix.divergence import log1p_chi2
-from permmix.families import Gaussian, Poisson
+from permmix.families import Categorical, Gaussian, GaussianScale, Poisson
 from permmix.mixture import Mixture
 from permmix.overlap import overlap_matrix
 from permmix.permanent import log_permanent
 from permmix.results import Bracket, Estimate
-from permmix.spaces import Interval
+from permmix.spaces import Ball, Interval, Simplex
 from permmix.spectra import Spectrum, spectrum
 
 __all__ = [
+    "Ball",
     "Bracket",
+    "Categorical",
     "Estimate",
     "Gaussian",
+    "GaussianScale",
     "Interval",
     "Mixture",
     "Poisson",
+    "Simplex",
     "Spectrum",
     "WorstCase",
     "capacity",

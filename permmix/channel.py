@@ -23,10 +23,17 @@ class Patch:
 
 @dataclass(frozen=True)
 class Channel:
-    """Patches of disjoint nodes, fine enough for the mixture with these `counts`."""
+    """Patches of disjoint nodes, fine enough for the mixture with these `counts`.
+
+    `error` is the flows' relative error where quadrature had to measure it, and 0 where it is built in.
+    A family that already has the log-flows or the centred factor passes them on; with both it needs no nodes.
+    """
 
     patches: tuple[Patch, ...]
     counts: Ints
+    error: float = 0.0
+    flows: Floats | None = None
+    factor: Floats | None = None
 
     @cached_property
     def nodes(self) -> int:
@@ -34,6 +41,8 @@ class Channel:
 
     def log_masses(self) -> Floats:
         """The whole table, nodes by atoms."""
+        if not self.patches:
+            raise ValueError("a product grid's channel has flows but no nodes: ask for a rough one")
         table = np.full((self.nodes, len(self.counts)), -np.inf)
         start = 0
         for patch in self.patches:

@@ -35,7 +35,7 @@ def log1p_chi2(
         series = series_log1p_chi2(centred_factor(channel), h)
         # Few atoms have the Fourier sum, whose error is about 1e-13.
         if series and (method or series.error < 1e-13 or len(h) > 4):
-            return series
+            return replace(series, error=series.error + 2 * channel.error * series.value)
         if method:
             raise ValueError("method='series' needs a smaller χ² than this mixture's: leave method out")
     moves[moves < TINY] = 0
@@ -44,7 +44,8 @@ def log1p_chi2(
     problem = Matching(moves, h, h, ordered=mixture.atoms.ndim == 1, overlap=True)
     result = log_probability(problem, Effort(rtol, atol, np.random.default_rng(rng), method))
     value = result.value - log_multinomial_peak(h)
-    slack = _CHANNEL_ERROR * (abs(value) + abs(value) ** 0.5) + 4e-15 * float(np.log(2 * np.pi * h).sum())
+    blur = _CHANNEL_ERROR + channel.error
+    slack = blur * (abs(value) + abs(value) ** 0.5) + 4e-15 * float(np.log(2 * np.pi * h).sum())
     if result.kind == "lower_bound":
         value, slack = value - slack, 2 * slack
     return replace(result, value=max(value, 0.0), error=result.error + slack)

@@ -27,6 +27,8 @@ def log_flows(channel: Channel) -> Floats:
 
     A flow that is negligible beside some path between its two atoms may come back as −inf.
     """
+    if channel.flows is not None:
+        return channel.flows.copy()
     total = np.full((len(channel.counts),) * 2, -np.inf)
     for patch in channel.patches:
         joint, marginal = _log_joint(patch, channel.counts)
@@ -40,6 +42,8 @@ def log_flows(channel: Channel) -> Floats:
 
 def centred_factor(channel: Channel) -> Floats:
     """B, whose BᵀB has the eigenvalues λ₂, λ₃, … and a 0; (BᵀB)_ab = √(h_a h_b) (A_ab − 1/n)."""
+    if channel.factor is not None:
+        return channel.factor
     counts = channel.counts
     weights = counts / counts.sum()
     blocks = []

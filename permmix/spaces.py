@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from permmix.families import ScalarFamily
+from permmix.checks import check_range
+from permmix.families import Categorical, Gaussian, ScalarFamily
 from permmix.results import Floats
+
+MAX_DIM = 1000
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Interval:
             raise TypeError(
                 f"family must be an instance such as Gaussian() or Poisson(), not {self.family!r}"
             )
+        if np.ndim(self.low) or np.ndim(self.high):
+            raise ValueError("an interval's ends must be numbers: for vector means use Ball")
         low, high = self.family.check_atoms([self.low, self.high])
         if low > high:
             raise ValueError(f"an interval needs low ≤ high, not low={low} and high={high}")
@@ -32,3 +37,42 @@ class Interval:
         start, end = self.family.to_natural([self.low, self.high])
         inner = np.clip(self.family.from_natural(start + fractions * (end - start)), self.low, self.high)
         return np.where(fractions <= 0, self.low, np.where(fractions >= 1, self.high, inner))
+
+
+@dataclass(frozen=True)
+class Ball:
+    """The laws N(θ, I) in `dim` dimensions with ‖θ‖ ≤ radius."""
+
+    dim: int
+    radius: float
+
+    def __post_init__(self) -> None:
+        check_range("dim", self.dim, 1, MAX_DIM, whole=True)
+        check_range("radius", self.radius, 0, 1e14)
+        object.__setattr__(self, "dim", int(self.dim))
+        object.__setattr__(self, "radius", float(self.radius))
+
+    @property
+    def family(self) -> Gaussian:
+        return Gaussian()
+
+
+@dataclass(frozen=True)
+class Simplex:
+    """The laws on this many categories that give the first a probability of at least `floor`."""
+
+    categories: int
+    floor: float
+
+    def __post_init__(self) -> None:
+        check_range("categories", self.categories, 2, MAX_DIM, whole=True)
+        check_range("floor", self.floor, 0, 1)
+        object.__setattr__(self, "categories", int(self.categories))
+        object.__setattr__(self, "floor", float(self.floor))
+
+    @property
+    def family(self) -> Categorical:
+        return Categorical()
+
+
+Space = Interval | Ball | Simplex

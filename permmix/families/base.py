@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from permmix.channel import Channel
 from permmix.checks import finite_array
-from permmix.families.panels import panel_channel
+from permmix.families.panels import natural_edges, panel_channel
 from permmix.results import Floats, Ints
 
 
@@ -44,7 +44,7 @@ class Family(ABC):
 
     @abstractmethod
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
-        """The table for sorted distinct atoms: to 12 digits, or about 6 if `rough`."""
+        """The table for sorted distinct atoms: to 12 digits, or about 6 if `rough`, or to its own `error`."""
 
 
 class ScalarFamily(Family):
@@ -68,13 +68,17 @@ class ScalarFamily(Family):
         """
 
     def check_atoms(self, atoms: ArrayLike) -> Floats:
-        return _scalars(atoms, "atoms")
+        return scalars(atoms, "atoms")
 
     def check_observations(self, x: ArrayLike) -> Floats:
-        return _scalars(x, "observations")
+        return scalars(x, "observations")
 
     def log_ratios(self, atoms: Floats, x: Floats) -> Floats:
         return self.log_likelihoods(atoms, x, 0.0)[1]
+
+    def panel_edges(self, atoms: Floats) -> Floats:
+        """Sorted observations that span the atoms' mass, with each density smooth between two of them."""
+        return natural_edges(self, atoms)
 
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
         return panel_channel(self, atoms, counts, order=6 if rough else 12)
@@ -85,7 +89,7 @@ def nearest(atoms: Floats, x: Floats) -> Floats:
     return atoms[np.searchsorted(atoms[:-1] / 2 + atoms[1:] / 2, x)]
 
 
-def _scalars(values: ArrayLike, name: str) -> Floats:
+def scalars(values: ArrayLike, name: str) -> Floats:
     array = finite_array(values, name)
     if array.ndim != 1:
         raise ValueError(f"{name} must be a flat list of numbers, not of shape {array.shape}")

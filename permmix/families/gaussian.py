@@ -4,17 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
 
-from permmix.checks import require
+from permmix.channel import Channel
+from permmix.checks import finite_array, require
 from permmix.families.base import ScalarFamily, nearest
-from permmix.results import Floats
+from permmix.families.vectors import vector_channel
+from permmix.results import Floats, Ints
 
 _LIMIT = 1e14
 
 
 @dataclass(frozen=True)
 class Gaussian(ScalarFamily):
-    """N(θ, sigma²). Atoms are means."""
+    """N(θ, sigma²). Atoms are means, of shape (k,), or (k, d) for N(θ, sigma² I)."""
 
     sigma: float = 1.0
     discrete = False
@@ -25,10 +28,10 @@ class Gaussian(ScalarFamily):
         object.__setattr__(self, "sigma", float(self.sigma))
 
     def check_atoms(self, atoms: ArrayLike) -> Floats:
-        return self._within_limit(super().check_atoms(atoms), "means")
+        return self._within_limit(atoms, "means")
 
     def check_observations(self, x: ArrayLike) -> Floats:
-        return self._within_limit(super().check_observations(x), "observations")
+        return self._within_limit(x, "observations")
 
     def to_natural(self, theta: ArrayLike) -> Floats:
         return np.asarray(theta, dtype=float) / self.sigma
@@ -43,17 +46,42 @@ class Gaussian(ScalarFamily):
         base = -(residual**2) / 2 - np.log(self.sigma * np.sqrt(2 * np.pi))
         return base, apart * (residual[:, None] - apart / 2)
 
+    def log_ratios(self, atoms: Floats, x: Floats) -> Floats:
+        if x.shape[1:] != atoms.shape[1:]:
+            raise ValueError(
+                f"each observation must have the shape of a mean, {atoms.shape[1:]}, not {x.shape[1:]}"
+            )
+        if atoms.ndim == 1:
+            return super().log_ratios(atoms, x)
+        near = atoms[cdist(x, atoms).argmin(axis=1)]
+        ratios = np.zeros((len(x), len(atoms)))
+        for means, own, seen in zip(atoms.T, near.T, x.T, strict=True):
+            apart = (means - own[:, None]) / self.sigma
+            ratios += apart * ((seen - own)[:, None] / self.sigma - apart / 2)
+        return ratios
+
+    def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
+        if atoms.ndim == 1:
+            return super().channel(atoms, counts, rough)
+        return vector_channel((atoms - atoms[0]) / self.sigma, counts, rough, Gaussian().channel)
+
     def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
         return rng.normal(thetas, self.sigma)
 
     def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
+        """Coordinate by coordinate: for vector means, sum over the last axis."""
         return (np.subtract(first, second, dtype=float) / self.sigma) ** 2 / 4
 
-    def regret_transfer(self, atoms: Floats) -> tuple[float, Floats]:
-        """Eqs. 40 to 42, with the variance bound (h² + σ²)/4 in Lemma 3.1."""
+    def regret_transfer(self, atoms: Floats) -> tuple[float, Floats] | None:
+        """Eqs. 40 to 42, with the variance bound (h² + σ²)/4 in Lemma 3.1. They are for scalar means."""
+        if atoms.ndim > 1:
+            return None
         half = float(np.ptp(atoms)) / 2
         return 2 * (half**2 + self.sigma**2), np.sqrt(2) * (atoms - (atoms.min() + half))
 
-    def _within_limit(self, values: Floats, name: str) -> Floats:
+    def _within_limit(self, given: ArrayLike, name: str) -> Floats:
+        values = finite_array(given, name)
+        if values.ndim not in (1, 2) or 0 in values.shape[1:]:
+            raise ValueError(f"{name} must be a list of numbers or of vectors, not of shape {values.shape}")
         require(np.abs(values) <= _LIMIT * self.sigma, values, f"{name} must be within {_LIMIT:g} sigma of 0")
         return values

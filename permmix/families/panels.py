@@ -23,10 +23,15 @@ _PANELS_PER_PATCH = 48
 _NEGLIGIBLE = 100.0  # an atom this many nats behind its neighbour is left out of a patch
 
 
-def panel_channel(family: ScalarFamily, atoms: Floats, counts: Ints, order: int) -> Channel:
+def natural_edges(family: ScalarFamily, atoms: Floats) -> Floats:
+    """Panel edges for a family whose observations lie within a few natural units of their atom."""
     cells = np.unique(np.floor(family.to_natural(atoms) / _WIDTH))
     edges = family.from_natural(_WIDTH * np.unique(cells[:, None] + np.arange(-_REACH, _REACH + 2)))
-    edges = np.unique(np.ceil(edges) if family.discrete else edges)
+    return np.unique(np.ceil(edges) if family.discrete else edges)
+
+
+def panel_channel(family: ScalarFamily, atoms: Floats, counts: Ints, order: int) -> Channel:
+    edges = family.panel_edges(atoms)
     log_counts = np.log(counts)
     patches = []
     for start in range(0, len(edges) - 1, _PANELS_PER_PATCH):

@@ -1,0 +1,58 @@
+"""Laws on finitely many categories."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from permmix.channel import Channel, Patch
+from permmix.checks import finite_array, require
+from permmix.families.base import Family, scalars
+from permmix.results import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Categorical(Family):
+    """Atoms are probability vectors, of shape (k, m). An observation is a category from 0 to m − 1."""
+
+    def check_atoms(self, atoms: ArrayLike) -> Floats:
+        masses = finite_array(atoms, "atoms")
+        if masses.ndim != 2:
+            raise ValueError(f"atoms must be probability vectors, of shape (k, m), not {masses.shape}")
+        require(masses >= 0, masses, "probabilities must not be negative")
+        totals = masses.sum(axis=1)
+        require(np.abs(totals - 1) <= 1e-6, totals, "each atom's probabilities must sum to 1")
+        # Single precision is rescaled. Sums that are 1 to rounding stay, so that checking twice is harmless.
+        return masses / np.where(np.abs(totals - 1) > 1e-14, totals, 1)[:, None] + 0.0
+
+    def check_observations(self, x: ArrayLike) -> Floats:
+        x = scalars(x, "observations")
+        require((x >= 0) & (x == np.round(x)), x, "observations must be categories, numbered from 0")
+        return x
+
+    def log_ratios(self, atoms: Floats, x: Floats) -> Floats:
+        if len(x) and x.max() >= atoms.shape[1]:
+            raise ValueError(
+                f"observations must be categories from 0 to {atoms.shape[1] - 1}: found {x.max():g}"
+            )
+        masses = atoms.T[x.astype(np.int64)]
+        top = np.maximum(masses.max(axis=1, keepdims=True), np.finfo(float).smallest_subnormal)
+        with np.errstate(divide="ignore"):
+            return np.where(masses > top / 2, np.log1p((masses - top) / top), np.log(masses / top))
+
+    def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
+        below = np.cumsum(thetas, axis=1)
+        return (below <= rng.random((len(thetas), 1)) * below[:, -1:]).sum(axis=1).astype(float)
+
+    def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
+        """The last axis runs over the categories."""
+        total = np.sqrt(first) + np.sqrt(second)
+        lost = ((np.subtract(first, second) / np.where(total > 0, total, 1)) ** 2).sum(axis=-1) / 2
+        with np.errstate(divide="ignore"):
+            shared = np.log((np.sqrt(first) * np.sqrt(second)).sum(axis=-1))
+        return -2 * np.where(lost < 0.5, np.log1p(-np.minimum(lost, 0.5)), shared)
+
+    def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
+        used = np.flatnonzero(atoms.any(axis=0))
+        ratios = self.log_ratios(atoms, used.astype(float))
+        return Channel((Patch(np.arange(len(atoms)), np.log(atoms.max(axis=0)[used]), ratios),), counts)
