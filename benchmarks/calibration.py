@@ -7,16 +7,16 @@ and for `sampled` and `asymptotic` results a median above 0.1.
 """
 
 import argparse
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import count
 
 import numpy as np
 
 import permmix as pm
 from benchmarks import inputs
+from benchmarks.timing import header, row
 
 Ratios = Iterator[tuple[str, float]]
 Generator = np.random.Generator
@@ -82,31 +82,28 @@ def oracle(rng: Generator) -> Ratios:
 
 
 def gap(rng: Generator) -> Ratios:
-    """No exact value exists in general, so the truth is a run with many times the draws."""
-    mixture = inputs.few_atoms(rng, most=3, largest=1e12 ** rng.random() + 2)
-    truth = pm.regret_gap(mixture, method="sampling", rtol=2e-3, rng=rng)
-    for method in ("sampling", "limit"):
-        with suppress(ValueError):
-            result = pm.regret_gap(mixture, method=method, rtol=0.05, rng=rng)
-            if result.error > 2 * truth.error:
-                yield (
-                    f"{method} ({result.kind})",
-                    abs(result.value - truth.value) / np.hypot(result.error, truth.error),
-                )
+    """No exact value exists in general, so the truth is a run with 16 times the draws or more."""
+    mixture = inputs.few_atoms(rng, most=3, largest=2 + 1e6 ** (rng.random() ** 2))
+    results = [pm.regret_gap(mixture, method="sampling", rtol=0.05, rng=rng)]
+    with suppress(ValueError):
+        results.append(pm.regret_gap(mixture, method="limit"))
+    for result in results:
+        if (relative := result.error / max(result.value, 1e-300)) > 4e-3:
+            truth = pm.regret_gap(mixture, method="sampling", rtol=relative / 4, rng=rng)
+            ratio = abs(result.value - truth.value) / np.hypot(result.error, truth.error)
+            yield f"{result.method} ({result.kind})", ratio
 
 
 def collect(quantity: Callable[[Generator], Ratios], cases: int, seed: int) -> dict[str, np.ndarray]:
-    """Ratios from mixtures until each method has had `cases` of them, or eight times that many were tried."""
-    found = defaultdict(list)
-    for case in count(1):
+    """Ratios by method and kind, from mixtures until each method has had `cases`, or 12 times as many ran."""
+    found, tried = defaultdict(list), Counter()
+    for case in range(12 * cases):
         for label, ratio in quantity(np.random.default_rng([seed, case])):
             found[label].append(ratio)
-        by_method = defaultdict(int)
-        for label, ratios in found.items():
-            by_method[label.split()[0]] += len(ratios)
-        if case >= 8 * cases or (case >= cases and min(by_method.values()) >= cases):
-            return {label: np.array(found[label]) for label in sorted(found)}
-    raise AssertionError
+            tried[label.split()[0]] += 1
+        if case >= cases and min(tried.values()) >= cases:
+            break
+    return {label: np.array(found[label]) for label in sorted(found)}
 
 
 def main() -> None:
@@ -116,15 +113,10 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    print(
-        "| Quantity | Method | Cases | Within 3 | Largest ratio | Median ratio |\n|---|---|---|---|---|---|"
-    )
+    header("Quantity", "Method", "Cases", "Within 3", "Largest ratio", "Median ratio")
     for name in args.quantities:
         for label, r in collect(quantities[name], args.cases, args.seed).items():
-            print(
-                f"| {name} | {label} | {len(r)} | {np.mean(r <= 3):.1%} | {r.max():.2g} | {np.median(r):.2g} |",
-                flush=True,
-            )
+            row(name, label, len(r), f"{np.mean(r <= 3):.1%}", f"{r.max():.2g}", f"{np.median(r):.2g}")
 
 
 if __name__ == "__main__":

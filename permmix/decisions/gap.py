@@ -9,8 +9,6 @@ from permmix.decisions.population import Population
 from permmix.divergence import log1p_chi2
 from permmix.mixture import Mixture
 from permmix.results import Estimate, Floats, Seed
-from permmix.spectra import spectrum
-from permmix.stirling import log_multinomial_peak
 
 _CHANNEL_ERROR = 1e-5  # relative, of the rough channel
 _CAP = 3e10  # operations, at which sampling stops
@@ -44,23 +42,15 @@ def regret_gap(
 
 
 def regret_gap_bound(mixture: Mixture, *, rng: Seed = None) -> float:
-    """A proven upper bound on the regret gap, from the χ² of a less noisy mixture; inf if none is known.
+    """The explicit upper bound in the proofs of Theorems 1.9 and 1.11, or inf for a family they omit.
 
-    Where that χ² is only approximate, its own proven bounds (eq. 16, or perfect separation) stand in for it.
+    It is a multiple of a less noisy mixture's log(1 + χ²), which is rounded up by ten of its errors.
     """
     if (transfer := mixture.family.regret_transfer(mixture.atoms)) is None:
         return np.inf
     factor, atoms = transfer
-    sharper = Mixture(mixture.family, atoms, mixture.counts)
-    bound = min(-spectrum(sharper).log_gaps.sum(), -log_multinomial_peak(sharper.distinct.counts)) * (
-        1 + 1e-9
-    )
-    found = log1p_chi2(sharper, rtol=0.5, rng=rng)
-    return (
-        factor
-        * float(min(bound, found.value + found.error) if found.kind in ("exact", "lower_bound") else bound)
-        + 0.0
-    )
+    found = log1p_chi2(Mixture(mixture.family, atoms, mixture.counts), rtol=2e-3, rng=rng)
+    return factor * (found.value + 10 * found.error)
 
 
 def _simulate(
@@ -83,7 +73,7 @@ def _simulate(
         adjusted = _adjust(draws[:, 0] / risk, draws[:, 2:])
         value, noise = risk * adjusted.mean(), risk * adjusted.std(ddof=1) / np.sqrt(drawn)
         # Two crossings at once may be too rare to have shown up; they weigh about a draw, or less.
-        noise = np.hypot(noise, abs(value) * min(1 / drawn, crossings))
+        noise = np.hypot(noise, abs(value) * min(1.5 / drawn, crossings))
         bias = draws[:, 1].mean() + _CHANNEL_ERROR * abs(value)
         target = max(atol, rtol * value, 1.2 * bias, 1e-300)
         if np.hypot(noise, bias) <= target or drawn >= most:

@@ -77,17 +77,21 @@ class Population:
 
     @cached_property
     def stakes(self) -> Floats:
-        """Roughly what one item of each atom at each node adds to the gap.
+        """Roughly, the share of the gap that one item of each atom at each node accounts for.
 
-        That is its separable loss if such confusions are rare, and 1/F of it if they happen F times.
+        Half goes by its loss if such confusions are rare, or 1/F of that if they happen F times; half
+        by how much it tells about the other items.
         """
-        own = 1 / self.counts + 1 / self.counts[:, None]
+        h, posterior = self.counts, np.exp(self.log_posterior)
+        own = 1 / h + 1 / h[:, None]
         apart = np.clip(resistances(self.expected.coupling + 1e-9)[0] - own, 1e-6 * own, 1)
-        posterior, moves = (
-            np.exp(self.log_posterior),
-            self.features.T[:, :, None] - self.features.T[:, None, :],
-        )
-        return ((posterior @ (moves * np.sqrt(apart))) ** 2).sum(axis=0)
+        moves = self.features.T[:, :, None] - self.features.T[:, None, :]
+        losses = ((posterior @ (moves * np.sqrt(apart))) ** 2).sum(axis=0)
+        seen = (posterior - h / h.sum()) / np.sqrt(h)
+        usual = self.masses.T @ seen
+        news = (seen**2).sum(axis=1, keepdims=True) - 2 * seen @ usual.T + (usual**2).sum(axis=1)
+        news *= news > 1e-10 * (usual**2).sum(axis=1)  # the rest is rounding
+        return sum(part / max(((self.masses * part) @ h).sum(), 1e-300) for part in (losses, news))
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """Histograms, draws by nodes, and their importance weights.

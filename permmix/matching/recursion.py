@@ -71,7 +71,7 @@ def _run(
 def _sweep(
     plan: Schedule, column_keys: Ints, width: int, cutoff: float, layer: int, steps: int, keep: bool
 ) -> tuple[float, float, Floats]:
-    """The log of the sum, the share of prospects dropped and, if `keep`, each entry's conditional probability.
+    """The log of the sum, the share of prospects dropped and, if `keep`, the table by entry.
 
     A state is the places left in the window's columns, found by the sum of a random key per pick.
     """

@@ -62,9 +62,9 @@ class Normal:
     def strain(self) -> Floats:
         """The small parameter at each entry: 0 for rank one, and 1/2F over a cut crossed F times."""
         h, n = self.problem.totals, self.problem.n
-        # The first can vanish by accident, as on a short cycle; a row's departure from rank one cannot.
-        departure = (self.problem.probs - h / n) ** 2 @ (1 / h)
-        return np.maximum(np.abs(self.distances - 1 / h + 1 / n), departure[:, None] / 2)
+        excess = self.distances - 1 / h + 1 / n
+        # That can vanish by accident, as on a short cycle. The second form is a sum of squares.
+        return np.maximum(np.abs(excess), 0.6 * (excess + 2 * (self.problem.probs / h - 1 / n)))
 
     @cached_property
     def stress(self) -> Floats:

@@ -80,7 +80,7 @@ class _BlockShift:
         return self._size(error) <= allowed
 
     def _average(self, table: Table) -> Shift:
-        """Independent chains lengthen until they are accurate and agree with the round before, or hit the cap."""
+        """Chains lengthen until they are accurate and agree with the round before, or hit the cap."""
         size, count = self._size, self.effort.chains
         sweeps, budget, last = self.effort.sweeps, self.effort.cap / table.sweep_cost / count, None
         while True:

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import permmix as pm
+from benchmarks import inputs
+from tests import definitions
+
+
+@pytest.mark.parametrize(("mixture", "case"), definitions.reference_cases("regret_gaps"))
+def test_reference_values_hold_and_obey_the_bound(mixture, case):
+    found = pm.regret_gap(mixture, rng=0)
+    assert found.error <= 0.02 * found.value
+    assert abs(found.value - case["gap"]) <= 4 * np.hypot(found.error, case["stderr"]) + 1e-7 * case["gap"]
+    assert case["gap"] <= pm.regret_gap_bound(mixture) < np.inf
+
+
+def zero_or_rate_gap(rate, zeros, others):
+    """Only the zeros are in doubt, and the PI oracle knows how many of them came from the rate."""
+    hidden = np.arange(min(others, 10**5) + 1)
+    separable = others * np.exp(-rate) / (zeros + others * np.exp(-rate))
+    squares = (zeros + hidden) * (rate * (hidden / (zeros + hidden) - separable)) ** 2
+    return stats.binom.pmf(hidden, others, np.exp(-rate)) @ squares
+
+
+@pytest.mark.parametrize(
+    ("rate", "zeros", "others"),
+    [(40, 154, 1), (25, 3, 10**10), (200, 5, 5), (1, 1, 1), (6, 2, 300), (0.01, 10**6, 3)],
+)
+@pytest.mark.parametrize("method", [None, "sampling"])
+def test_rare_and_lopsided_poisson_cases_match_their_closed_form(rate, zeros, others, method):
+    found = pm.regret_gap(pm.Mixture(pm.Poisson(), [0, rate], [zeros, others]), method=method, rng=0)
+    assert abs(found.value - zero_or_rate_gap(rate, zeros, others)) <= 4 * found.error <= 0.08 * found.value
+
+
+@pytest.mark.parametrize("mu", [6.0, 15.0])
+def test_where_crossings_are_rare_the_gap_is_the_separable_risk(mu):
+    # The PI oracle errs only when two items cross at once, which is rarer still.
+    x = np.linspace(-8, 8, 20001)
+    risk = 20 * np.trapezoid(stats.norm.pdf(x, mu) * (2 * mu / (1 + np.exp(2 * mu * x))) ** 2, x)
+    found = pm.regret_gap(pm.Mixture(pm.Gaussian(), [-mu, mu], [10, 10]), rng=0)
+    assert abs(found.value - risk) <= 3 * found.error <= 1e-3 * risk
+
+
+@pytest.mark.parametrize(
+    "mixture",
+    [
+        pm.Mixture(pm.Gaussian(0.5), np.linspace(0, 3, 6), 2 * np.ones(6)),
+        pm.Mixture(pm.Poisson(), [0, 0.5, 4, 9, 10, 22], [3, 1, 2, 1, 2, 1]),
+    ],
+)
+def test_histograms_agree_with_real_samples_and_exact_oracles(mixture):
+    rng = np.random.default_rng(0)
+    samples = [inputs.observe(mixture, rng) for _ in range(1200)]
+    squares = [
+        ((pm.pi_oracle(mixture, x).value - pm.separable_oracle(mixture, x)) ** 2).sum() for x in samples
+    ]
+    found = pm.regret_gap(mixture, rng=0)
+    assert abs(found.value - np.mean(squares)) <= 3.5 * np.hypot(found.error, stats.sem(squares))
+
+
+@pytest.mark.parametrize("n", [300, 10**4, 10**12])
+def test_sampling_many_atoms_agrees_with_the_limit(n):
+    mixture = pm.designs.Uniform(16)(pm.Interval(pm.Gaussian(), -5, 5), n)
+    limit, sampled = (pm.regret_gap(mixture, method=method, rng=0) for method in ("limit", "sampling"))
+    assert abs(limit.value - sampled.value) <= 3 * np.hypot(limit.error, sampled.error)
+
+
+def test_near_duplicate_atoms_have_the_gap_of_the_joined_mixture():
+    """Four atoms or fewer take the batched Fourier sum; these twelve need chains or coarsening."""
+    atoms, counts = np.array([0, 3.0, 7]), np.array([60, 2, 12])
+    joined = pm.regret_gap(pm.Mixture(pm.Gaussian(), atoms, 4 * counts), rtol=0.01, rng=0)
+    spread = pm.Mixture(pm.Gaussian(), (atoms[:, None] + 1e-3 * np.arange(4)).ravel(), np.repeat(counts, 4))
+    found = pm.regret_gap(spread, rtol=0.04, rng=0)
+    assert abs(found.value - joined.value) <= 3 * np.hypot(found.error, joined.error)
+
+
+def test_the_gap_scales_as_the_square_of_the_unit():
+    small, unit = (pm.Mixture(pm.Gaussian(s), s * np.array([0, 1, 3]), [900, 800, 700]) for s in (1e-10, 1))
+    assert pm.regret_gap(small).value == pytest.approx(1e-20 * pm.regret_gap(unit).value, rel=1e-6, abs=0)
+    assert pm.regret_gap_bound(small) == pytest.approx(1e-20 * pm.regret_gap_bound(unit), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_random_mixture_breaks_the_bound(seed):
+    mixture = inputs.few_atoms(np.random.default_rng(seed), most=3)
+    found = pm.regret_gap(mixture, rtol=0.05, rng=0)
+    assert 0 <= found.value <= pm.regret_gap_bound(mixture)
+
+
+@pytest.mark.parametrize("atoms", [[2.0], [0, 1e4]])
+def test_one_atom_or_atoms_never_confused_leave_no_gap(atoms):
+    assert pm.regret_gap(pm.Mixture(pm.Gaussian(), atoms, [5] * len(atoms))).value == 0
+
+
+def test_the_limit_is_refused_where_crossings_are_rare():
+    with pytest.raises(ValueError, match="method='limit' needs"):
+        pm.regret_gap(pm.Mixture(pm.Gaussian(), [-4, 4], [5, 5]), method="limit")

@@ -1,0 +1,25 @@
+"""A short run of benchmarks/calibration.py, which holds the full-size one."""
+
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from benchmarks import calibration
+
+
+@pytest.mark.parametrize(
+    ("quantity", "cases"),
+    [(calibration.chi2, 120), (calibration.permanent, 150), (calibration.oracle, 120), (calibration.gap, 40)],
+)
+def test_reported_errors_cover_the_true_ones_without_dwarfing_them(quantity, cases):
+    found = defaultdict(list)
+    for case in range(cases):
+        for label, ratio in quantity(np.random.default_rng([7, case])):
+            found[label].append(ratio)
+    everything = np.concatenate(list(found.values()))
+    assert np.mean(everything <= 3) >= 0.97
+    assert everything.max() < 10
+    approximate = [r for label, r in found.items() if "(sampled)" in label or "(asymptotic)" in label]
+    assert all(np.median(ratios) > 0.1 for ratios in approximate if len(ratios) >= 15)
+    assert max(map(len, approximate)) >= 15
