@@ -73,8 +73,7 @@ def plateaus(curve: Curve) -> tuple[Slope, Slope]:
     drifts = np.abs(np.diff(chords))
     if abs(chords[0] - chords[-1]) < _LEAST_TURN or drifts[[0, -1]].max() > drifts.max() / 4:
         return Slope(), Slope()
-    # Twice the last drift covers what is left of it, if it shrinks by a third or more with each chord.
-    return Slope(chords[0], 2 * drifts[0]), Slope(chords[-1], 2 * drifts[-1])
+    return Slope(chords[0], _drift_left(*drifts[:2])), Slope(chords[-1], _drift_left(*drifts[:-3:-1]))
 
 
 def first_elbow(curve: Curve, before: Slope, after: Slope) -> Elbow:
@@ -121,6 +120,12 @@ def power_law(inputs: Floats, values: Floats, log_errors: Floats | float = 0.0) 
     leverage = (x - x.mean()) / (len(x) * np.var(x))
     carried = math.hypot(*leverage * np.broadcast_to(log_errors, values.shape)[values > 0])
     return Slope(exponent, max(standard, drift) + carried), math.exp(intercept)
+
+
+def _drift_left(last: float, previous: float) -> float:
+    """Twice the sum of the drifts to come, if each shrinks as the last did, by a factor from 2 to 5."""
+    ratio = np.clip(last / previous, 0.2, 0.5) if previous else 0.5
+    return float(2 * last * ratio / (1 - ratio))
 
 
 def _regression(x: Floats, y: Floats) -> float:

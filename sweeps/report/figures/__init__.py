@@ -40,7 +40,7 @@ class Layout(NamedTuple):
 PLOT = Layout(7.2, 3.9, ((0.9, 4.5),))
 TWO_PLOTS = Layout(8.4, 3.6, ((0.8, 2.8), (4.15, 2.8)))
 MAP = Layout(6.2, 4.2, ((0.75, 4.7),), foot=0.9, legend_rows=1)
-TWO_MAPS = Layout(8.4, 4.3, ((0.75, 4.1), (5.65, 2.15)), foot=1.05, legend_rows=2)
+TWO_MAPS = Layout(8.4, 4.4, ((0.75, 4.1), (5.65, 2.15)), foot=1.15, legend_rows=2)
 
 
 def draw(table: pa.Table, found: list[Transitions]) -> Iterator[Drawn]:
@@ -66,6 +66,7 @@ def _plans(
         rate = symbols(one.group).second_elbow
         return sum((p.curve.lower > 0).sum() > 1 and bool(rate or p.second.size > 0) for p in one.phases) > 1
 
+    wide = any(len(growth.top_decades(one.group.table)) < len(one.group.table) / 1.5 for one in found)
     sloped = [one for one in found if any(len(local_exponents(curve)[0]) for curve in one.curves)]
     bent = [one for one in found if sum(phases.second.size > 0 for phases in one.phases) > 1]
     witnessed = [one for one in found if any((curve.atoms > 2).any() for curve in one.curves)]
@@ -73,7 +74,7 @@ def _plans(
     others = [(group, column) for column in _other_columns(table) for group in having(column)]
     return {
         "phase_map": (maps.phase_map, TWO_MAPS, found),
-        "bracket": (growth.bracket, TWO_PLOTS, found),
+        "bracket": (growth.enlarged_bracket, TWO_PLOTS, found) if wide else (growth.bracket, PLOT, found),
         "exponents": (growth.exponents, PLOT, sloped),
         "second_elbow": (growth.second_elbow, PLOT, bent),
         "collapse": (growth.collapse, PLOT, list(filter(collapses, found))),

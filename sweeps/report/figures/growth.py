@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from sweeps.report.curves import Group, numbers, spread
+from sweeps.report.curves import numbers, spread
 from sweeps.report.elbows import ceiling, local_exponents
 from sweeps.report.figures.lines import Lines, few
 from sweeps.report.figures.rates import predicted_elbows
@@ -14,18 +15,21 @@ from sweeps.report.figures.style import COLOURS, KEY, MEASURED, VALUE, log_axes,
 from sweeps.report.transitions import Transitions
 
 
-def bracket(whole: Axes, close: Axes, found: Transitions) -> None:
-    """Both ends of the bracket. The small values span many decades, so the large ones are drawn again."""
-    table = found.group.table
-    lower, sizes = numbers(table, "worst_lower"), numbers(table, "size")
-    start = sizes[lower >= np.nanmax(lower) / 100].min()
-    _bracket(whole, found.group)
-    _bracket(close, replace(found.group, table=table.filter(sizes >= start)))
+def enlarged_bracket(whole: Axes, close: Axes, found: Transitions) -> None:
+    """The small values span many decades, so the large ones are drawn again."""
+    bracket(whole, found)
+    bracket(close, replace(found, group=replace(found.group, table=top_decades(found.group.table))))
     close.set(title="the largest values, enlarged", ylabel="")
 
 
-def _bracket(axes: Axes, group: Group) -> None:
-    lines, table = Lines(axes, group), group.table
+def top_decades(table: pa.Table) -> pa.Table:
+    """The rows from the first size at which the lower bound is a hundredth of its largest value."""
+    lower, sizes = numbers(table, "worst_lower"), numbers(table, "size")
+    return table.filter(sizes >= sizes[lower >= np.nanmax(lower) / 100].min())
+
+
+def bracket(axes: Axes, found: Transitions) -> None:
+    lines, table = Lines(axes, found.group), found.group.table
     lower, upper = numbers(table, "worst_lower"), numbers(table, "worst_upper")
     lines.line(lower, "lower bound")
     lines.line(upper, "upper bound", ls="--", lw=0.9)
@@ -33,6 +37,8 @@ def _bracket(axes: Axes, group: Group) -> None:
     for n, rows, colour in lines.series():
         x, low, high = lines.x[rows], lower[rows], upper[rows]
         axes.fill_between(x, low, high, low > 0, color=colour, alpha=0.08, lw=0)
+        if np.ptp(x) == 0:
+            axes.vlines(x, low, high, color=colour, alpha=0.3, lw=4)
         if not lines.against_n and (high > 0.9 * ceiling(int(n))).any():
             axes.axhline(ceiling(int(n)), color=colour, ls=":", lw=0.9)
             reached = True

@@ -9,7 +9,7 @@ from permmix.mixture import MAX_N
 from permmix.results import Floats
 from sweeps.report.curves import numbers, spread
 from sweeps.report.figures.rates import predicted_elbows
-from sweeps.report.figures.style import FAILED, MEASURED, VALUE, log_axes, log_ticks, symbols, title
+from sweeps.report.figures.style import FAILED, MEASURED, VALUE, log_axes, log_ticks, number, symbols, title
 from sweeps.report.transitions import Transitions, witness_steps
 
 _MOST_CELLS = 600  # along an axis
@@ -105,6 +105,9 @@ class _Plane:
         if isinstance(norm, LogNorm):
             log_ticks(bar.ax.yaxis, *bar.ax.get_ylim())
         log_axes(axes, f"${symbols(self.group).size}$", "$n$")
+        for axis, centres in ((axes.xaxis, self.sizes), (axes.yaxis, self.ns)):
+            if len(centres) <= 3:  # so that a wide cell is not read as a range
+                axis.set_ticks(centres, [f"${number(centre)}$" for centre in centres])
 
     def mark_failures(self, axes: Axes) -> None:
         table = self.group.table
