@@ -81,8 +81,9 @@ class Lines:
         for _, rows, colour in self.series():
             rows = rows[values[rows] > floor]
             self._drawn |= bool(len(rows))
-            if len(np.unique(self.x[rows])) == len(rows):
-                self.axes.plot(self.x[rows], values[rows], color=colour, lw=0.5)
+            # Where seeds give several values at one x, the line joins their mean.
+            x, place, counts = np.unique(self.x[rows], return_inverse=True, return_counts=True)
+            self.axes.plot(x, np.bincount(place, values[rows]) / counts, color=colour, lw=0.5)
             for kind in np.unique(kinds[rows]):
                 at = rows[kinds[rows] == kind]
                 marks = KINDS.get(kind, {"marker": "."})

@@ -67,7 +67,7 @@ def plain(text: str) -> str:
 def number(value: float) -> str:
     """For use between dollar signs."""
     power = math.log10(value)
-    if abs(power - round(power)) < 1e-12 and not -2 < round(power) < 3:
+    if abs(power - round(power)) < 1e-12 and not -3 < round(power) < 3:
         return f"10^{{{round(power)}}}"
     mantissa, _, exponent = f"{value:.6g}".partition("e")
     return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
