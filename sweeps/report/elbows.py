@@ -10,7 +10,8 @@ from sweeps.report.curves import Curve
 
 SHARE = 0.9  # of the value over all n, at the second elbow
 _SHORTEST_CHORD = 0.1  # in log size; a shorter one would magnify the witness search's last digits
-_PLATEAU_CHORD = math.log(2)
+_PLATEAU_CHORD = math.log(1.6)
+_LEAST_ERROR = 0.01  # of a plateau, whose drift also vanishes at the top of a shallow hump
 _LEAST_TURN = 0.2  # between two plateaus' slopes
 
 
@@ -71,7 +72,7 @@ def plateaus(curve: Curve) -> tuple[Slope, Slope]:
     kept[-2:] = [len(x) - 1]
     chords = np.diff(y[kept]) / np.diff(x[kept])
     drifts = np.abs(np.diff(chords))
-    if abs(chords[0] - chords[-1]) < _LEAST_TURN or drifts[[0, -1]].max() > drifts.max() / 4:
+    if abs(chords[0] - chords[-1]) < _LEAST_TURN or drifts[[0, -1]].max() > drifts.max() / 3:
         return Slope(), Slope()
     return Slope(chords[0], _drift_left(*drifts[:2])), Slope(chords[-1], _drift_left(*drifts[:-3:-1]))
 
@@ -111,7 +112,7 @@ def power_law(inputs: Floats, values: Floats, log_errors: Floats | float = 0.0) 
     between fits to the first and last half of the points, plus what `log_errors` in the values can cause.
     """
     x, y = logs(inputs, values)
-    if len(x) < 4 or np.ptp(x) < _PLATEAU_CHORD:
+    if len(x) < 4 or np.ptp(x) < math.log(2):
         return Slope(), math.nan
     exponent, half = _regression(x, y), (len(x) + 1) // 2
     intercept = y.mean() - exponent * x.mean()
@@ -125,7 +126,7 @@ def power_law(inputs: Floats, values: Floats, log_errors: Floats | float = 0.0) 
 def _drift_left(last: float, previous: float) -> float:
     """Twice the sum of the drifts to come, if each shrinks as the last did, by a factor from 2 to 5."""
     ratio = np.clip(last / previous, 0.2, 0.5) if previous else 0.5
-    return float(2 * last * ratio / (1 - ratio))
+    return max(float(2 * last * ratio / (1 - ratio)), _LEAST_ERROR)
 
 
 def _regression(x: Floats, y: Floats) -> float:
