@@ -4,7 +4,17 @@ from permmix import designs
 from permmix.bounds import WorstCase, capacity, partition_diameter, worst_case
 from permmix.decisions import pi_oracle, regret_gap, regret_gap_bound, separable_oracle
 from permmix.divergence import log1p_chi2
-from permmix.families import Categorical, Gaussian, GaussianScale, Poisson
+from permmix.families import Categorical, Gaussian, GaussianScale, Poisson, ScipyFamily
+from permmix.graphs import conductance, expansion
+from permmix.members import (
+    chi2_divergence,
+    kl_bound,
+    kl_divergence,
+    renyi_half,
+    squared_hellinger,
+    total_variation,
+    tv_bound,
+)
 from permmix.mixture import Mixture
 from permmix.overlap import overlap_matrix
 from permmix.permanent import log_permanent
@@ -22,11 +32,17 @@ __all__ = [
     "Interval",
     "Mixture",
     "Poisson",
+    "ScipyFamily",
     "Simplex",
     "Spectrum",
     "WorstCase",
     "capacity",
+    "chi2_divergence",
+    "conductance",
     "designs",
+    "expansion",
+    "kl_bound",
+    "kl_divergence",
     "log1p_chi2",
     "log_permanent",
     "overlap_matrix",
@@ -34,7 +50,11 @@ __all__ = [
     "pi_oracle",
     "regret_gap",
     "regret_gap_bound",
+    "renyi_half",
     "separable_oracle",
     "spectrum",
+    "squared_hellinger",
+    "total_variation",
+    "tv_bound",
     "worst_case",
 ]

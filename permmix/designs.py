@@ -10,7 +10,7 @@ from permmix.bounds import worst_case
 from permmix.checks import check_range
 from permmix.mixture import MAX_ATOMS, MAX_N, Mixture
 from permmix.results import Floats, Ints
-from permmix.spaces import Interval
+from permmix.spaces import Space
 
 
 @dataclass(frozen=True)
@@ -19,20 +19,20 @@ class Design(ABC):
 
     seeded: ClassVar[bool] = False
 
-    def __call__(self, space: Interval, n: int, rng: np.random.Generator | int | None = None) -> Mixture:
+    def __call__(self, space: Space, n: int, rng: np.random.Generator | int | None = None) -> Mixture:
         check_range("n", n, 2, MAX_N, whole=True)
         return self.place(space, int(n), np.random.default_rng(rng))
 
     @abstractmethod
-    def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture: ...
+    def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture: ...
 
 
 @dataclass(frozen=True)
 class TwoPoint(Design):
-    """Half of the parameters at each end."""
+    """Half of the parameters at each end, or at each of a farthest pair."""
 
-    def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
-        return _share(space, np.array([0.0, 1.0]), n)
+    def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
+        return _share(space, space.spread(2), n)
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ class Uniform(Design):
     def __post_init__(self) -> None:
         check_range("atoms", self.atoms, 2, MAX_ATOMS, whole=True)
 
-    def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
-        return _share(space, np.linspace(0, 1, min(int(self.atoms), n)), n)
+    def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
+        return _share(space, space.spread(min(int(self.atoms), n)), n)
 
 
 @dataclass(frozen=True)
 class Clusters(Design):
-    """`clusters` evenly spaced groups of `atoms` values, which together cover `fill` of the class."""
+    """`clusters` evenly spaced groups of `atoms` values, whose widths add up to `fill` of the class's."""
 
     clusters: int = 4
     atoms: int = 4
@@ -61,27 +61,25 @@ class Clusters(Design):
         check_range("atoms", self.atoms, 1, MAX_ATOMS // self.clusters, whole=True)
         check_range("fill", self.fill, 0, 1)
 
-    def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
+    def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
         groups = min(int(self.clusters), n)
-        inside = np.linspace(0, self.fill / groups, min(int(self.atoms), n // groups))
-        return _share(space, (np.linspace(0, 1 - inside[-1], groups)[:, None] + inside).ravel(), n)
+        inside = space.spread(min(int(self.atoms), n // groups))
+        width = self.fill / groups if len(inside) > 1 else 0.0
+        return _share(space, np.concatenate((1 - width) * space.spread(groups)[:, None] + width * inside), n)
 
 
 @dataclass(frozen=True)
 class Sparse(Design):
-    """n^`exponent` signals at the top of the class, and the rest at the member nearest 0."""
+    """n^`exponent` signals at the edge of the class, and the rest at its null member."""
 
     exponent: float = 0.5
 
     def __post_init__(self) -> None:
         check_range("exponent", self.exponent, 0, 1)
 
-    def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
+    def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
         signals = min(round(n**self.exponent), n - 1)
-        null = min(max(0.0, space.low), space.high)
-        return Mixture(
-            space.family, [null, space.high if null < space.high else space.low], [n - signals, signals]
-        )
+        return Mixture(space.family, space.contrast(), [n - signals, signals])
 
 
 @dataclass(frozen=True)
@@ -94,15 +92,15 @@ class Random(Design):
     def __post_init__(self) -> None:
         check_range("atoms", self.atoms, 2, MAX_ATOMS, whole=True)
 
-    def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
-        return _share(space, np.sort(rng.random(min(int(self.atoms), n))), n)
+    def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
+        return _share(space, space.scatter(min(int(self.atoms), n), rng), n)
 
 
 @dataclass(frozen=True)
 class Worst(Design):
     """The witness of `worst_case`. Eq. 17 is a maximum over m ≤ n, so it may have fewer than n items."""
 
-    def place(self, space: Interval, n: int, rng: np.random.Generator) -> Mixture:
+    def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
         return worst_case(space, n).witness
 
 
@@ -121,5 +119,5 @@ def even_counts(n: int, k: int) -> Ints:
     return n // k + np.diff((np.arange(k + 1) * (n % k) + k // 2) // k)
 
 
-def _share(space: Interval, fractions: Floats, n: int) -> Mixture:
-    return Mixture(space.family, space.at(fractions), even_counts(n, len(fractions)))
+def _share(space: Space, points: Floats, n: int) -> Mixture:
+    return Mixture(space.family, space.at(points), even_counts(n, len(points)))

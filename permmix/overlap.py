@@ -1,16 +1,20 @@
 """The channel overlap matrix (Definition 1.4), in the forms that keep its digits."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numba import njit
 
 from permmix.channel import Channel, Patch, log_normaliser
-from permmix.mixture import Mixture
 from permmix.results import Floats, Ints
+
+if TYPE_CHECKING:  # the families check their channels by these flows
+    from permmix.mixture import Mixture
 
 MAX_MATRIX_N = 5000
 
 
-def overlap_matrix(mixture: Mixture) -> Floats:
+def overlap_matrix(mixture: "Mixture") -> Floats:
     """The n×n matrix A, with each atom repeated by its count, in the order given."""
     if mixture.n > MAX_MATRIX_N:
         raise ValueError(

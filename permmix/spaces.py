@@ -1,11 +1,16 @@
-"""Classes of laws, the paper's 𝒫."""
+"""Classes of laws, the paper's 𝒫.
+
+Each is the image under `at` of a convex unit body, in which `spread` places k points evenly (two are
+a farthest pair) and `scatter` at random. `contrast` is a null member and a signal at the edge.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from permmix.checks import check_range
-from permmix.families import Categorical, Gaussian, ScalarFamily
+from permmix.families import Categorical, Gaussian, ScalarFamily, ScipyFamily
+from permmix.placement import random_in_ball, spread_in_ball, spread_in_simplex
 from permmix.results import Floats
 
 MAX_DIM = 1000
@@ -15,14 +20,14 @@ MAX_DIM = 1000
 class Interval:
     """The members of a scalar family with low ≤ θ ≤ high."""
 
-    family: ScalarFamily
+    family: ScalarFamily | ScipyFamily
     low: float
     high: float
 
     def __post_init__(self) -> None:
-        if not isinstance(self.family, ScalarFamily):
+        if not isinstance(self.family, ScalarFamily | ScipyFamily):
             raise TypeError(
-                f"family must be an instance such as Gaussian() or Poisson(), not {self.family!r}"
+                f"family must be a scalar one such as Gaussian() or Poisson(), not {self.family!r}"
             )
         if np.ndim(self.low) or np.ndim(self.high):
             raise ValueError("an interval's ends must be numbers: for vector means use Ball")
@@ -37,6 +42,16 @@ class Interval:
         start, end = self.family.to_natural([self.low, self.high])
         inner = np.clip(self.family.from_natural(start + fractions * (end - start)), self.low, self.high)
         return np.where(fractions <= 0, self.low, np.where(fractions >= 1, self.high, inner))
+
+    def spread(self, k: int) -> Floats:
+        return np.linspace(0, 1, k)
+
+    def scatter(self, k: int, rng: np.random.Generator) -> Floats:
+        return np.sort(rng.random(k))
+
+    def contrast(self) -> Floats:
+        null = float(np.clip(self.family.from_natural(0.0), self.low, self.high))
+        return np.array([null, self.high if null < self.high else self.low])
 
 
 @dataclass(frozen=True)
@@ -56,6 +71,18 @@ class Ball:
     def family(self) -> Gaussian:
         return Gaussian()
 
+    def at(self, points: Floats) -> Floats:
+        return self.radius * points + 0.0
+
+    def spread(self, k: int) -> Floats:
+        return spread_in_ball(k, self.dim).copy()
+
+    def scatter(self, k: int, rng: np.random.Generator) -> Floats:
+        return random_in_ball(k, self.dim, rng)
+
+    def contrast(self) -> Floats:
+        return np.outer([0, self.radius], np.eye(self.dim)[0])
+
 
 @dataclass(frozen=True)
 class Simplex:
@@ -73,6 +100,19 @@ class Simplex:
     @property
     def family(self) -> Categorical:
         return Categorical()
+
+    def at(self, points: Floats) -> Floats:
+        """The floor, and the rest of the mass shared out as these probability vectors say."""
+        return self.floor * np.eye(self.categories)[0] + (1 - self.floor) * points
+
+    def spread(self, k: int) -> Floats:
+        return spread_in_simplex(k, self.categories).copy()
+
+    def scatter(self, k: int, rng: np.random.Generator) -> Floats:
+        return rng.dirichlet(np.full(self.categories, 0.5), k)  # uniform in the Hellinger metric
+
+    def contrast(self) -> Floats:
+        return self.at(np.eye(self.categories)[:2])
 
 
 Space = Interval | Ball | Simplex

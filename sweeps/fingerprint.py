@@ -17,7 +17,7 @@ from sweeps.errors import SweepError
 
 LIBRARIES = ("numba", "numpy", "scipy")
 # The modules of this package that can change a stored value.
-OWN_MODULES = ("sweeps.measures", "sweeps.point", "sweeps.values")
+OWN_MODULES = ("sweeps.families", "sweeps.measures", "sweeps.point", "sweeps.values")
 
 
 def digest(value: Any) -> str:

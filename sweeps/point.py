@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,12 +10,8 @@ import numpy as np
 
 import permmix as pm
 from permmix.designs import DESIGNS
-
-# A family is a line here and a file in conf/family, whose settings arrive as keywords.
-SPACES: dict[str, Callable[..., Any]] = {
-    "gaussian": lambda size: pm.Interval(pm.Gaussian(), -size, size),
-    "poisson": lambda size: pm.Interval(pm.Poisson(), 0, size),
-}
+from sweeps.families import SPACES as SPACES
+from sweeps.families import find_family
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ class Case:
         return {"family": self.family.as_dict(), "design": self.design.as_dict(), "seed": self.seed}
 
     def space(self, size: float) -> Any:
-        return SPACES[self.family.name](size, **self.family.settings)
+        return find_family(self.family.name)(size, **self.family.settings)
 
 
 class Point:

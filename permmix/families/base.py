@@ -1,7 +1,7 @@
 """What a family of laws provides."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +11,13 @@ from permmix.checks import finite_array
 from permmix.families.panels import natural_edges, panel_channel
 from permmix.results import Floats, Ints
 
+Divergence = Literal["tv", "hellinger", "kl", "chi2", "renyi"]
+
 
 class Family(ABC):
     """Laws indexed by an atom θ. Instances are immutable and hashable."""
+
+    divergence_method: ClassVar[str] = "formula"
 
     @abstractmethod
     def check_atoms(self, atoms: ArrayLike) -> Floats:
@@ -34,6 +38,20 @@ class Family(ABC):
     @abstractmethod
     def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
         """The Rényi divergence of order ½ between two members."""
+
+    def divergence(self, name: Divergence, pair: Floats) -> tuple[float, float]:
+        """From `pair[0]` to a different `pair[1]`: the value and its error."""
+        renyi = float(self.renyi(*pair).sum())
+        with np.errstate(over="ignore"):
+            if name in ("renyi", "hellinger"):
+                value = renyi if name == "renyi" else -2 * np.expm1(-renyi / 2)
+            else:
+                value = self.formulas(*pair)[name]
+        return float(value), 1e-12 * float(value) if value < np.inf else 0.0
+
+    def formulas(self, first: Floats, second: Floats) -> dict[str, float]:
+        """`tv`, `kl` and `chi2`, to 12 digits."""
+        raise NotImplementedError(f"{self!r} has no formulas for TV, KL and χ²")
 
     def regret_transfer(self, atoms: Floats) -> tuple[float, Floats] | None:
         """A factor and the atoms of a less noisy mixture, or None where the paper proves no such bound.
@@ -93,4 +111,11 @@ def scalars(values: ArrayLike, name: str) -> Floats:
     array = finite_array(values, name)
     if array.ndim != 1:
         raise ValueError(f"{name} must be a flat list of numbers, not of shape {array.shape}")
+    return array
+
+
+def numbers_or_vectors(values: ArrayLike, name: str) -> Floats:
+    array = finite_array(values, name)
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise ValueError(f"{name} must be a list of numbers or of vectors, not of shape {array.shape}")
     return array

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from permmix.channel import Channel, Patch
 from permmix.checks import finite_array, require
 from permmix.families.base import Family, scalars
+from permmix.families.pointwise import LOG_INTEGRANDS, renyi_from
 from permmix.results import Floats, Ints
 
 
@@ -47,10 +48,18 @@ class Categorical(Family):
     def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
         """The last axis runs over the categories."""
         total = np.sqrt(first) + np.sqrt(second)
-        lost = ((np.subtract(first, second) / np.where(total > 0, total, 1)) ** 2).sum(axis=-1) / 2
+        hellinger = ((np.subtract(first, second) / np.where(total > 0, total, 1)) ** 2).sum(axis=-1)
         with np.errstate(divide="ignore"):
-            shared = np.log((np.sqrt(first) * np.sqrt(second)).sum(axis=-1))
-        return -2 * np.where(lost < 0.5, np.log1p(-np.minimum(lost, 0.5)), shared)
+            return renyi_from(hellinger, np.log((np.sqrt(first) * np.sqrt(second)).sum(axis=-1)))
+
+    def formulas(self, first: Floats, second: Floats) -> dict[str, float]:
+        pair = np.array([first, second])
+        patch = self.channel(pair, np.ones(2, np.int64)).patches[0]
+        with np.errstate(all="ignore"):
+            return {
+                name: np.exp(patch.base + LOG_INTEGRANDS[name](*patch.ratios.T)).sum()
+                for name in ("tv", "kl", "chi2")
+            }
 
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
         used = np.flatnonzero(atoms.any(axis=0))

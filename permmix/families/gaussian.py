@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
+from scipy.special import erf
 
 from permmix.channel import Channel
-from permmix.checks import finite_array, require
-from permmix.families.base import ScalarFamily, nearest
+from permmix.checks import require
+from permmix.families.base import ScalarFamily, nearest, numbers_or_vectors
 from permmix.families.vectors import vector_channel
 from permmix.results import Floats, Ints
 
@@ -72,6 +73,10 @@ class Gaussian(ScalarFamily):
         """Coordinate by coordinate: for vector means, sum over the last axis."""
         return (np.subtract(first, second, dtype=float) / self.sigma) ** 2 / 4
 
+    def formulas(self, first: Floats, second: Floats) -> dict[str, float]:
+        apart = np.hypot.reduce(np.abs(np.atleast_1d(first - second))) / self.sigma
+        return {"tv": erf(apart / np.sqrt(8)), "kl": apart**2 / 2, "chi2": np.expm1(apart**2)}
+
     def regret_transfer(self, atoms: Floats) -> tuple[float, Floats] | None:
         """Eqs. 40 to 42, with the variance bound (h² + σ²)/4 in Lemma 3.1. They are for scalar means."""
         if atoms.ndim > 1:
@@ -80,8 +85,6 @@ class Gaussian(ScalarFamily):
         return 2 * (half**2 + self.sigma**2), np.sqrt(2) * (atoms - (atoms.min() + half))
 
     def _within_limit(self, given: ArrayLike, name: str) -> Floats:
-        values = finite_array(given, name)
-        if values.ndim not in (1, 2) or 0 in values.shape[1:]:
-            raise ValueError(f"{name} must be a list of numbers or of vectors, not of shape {values.shape}")
+        values = numbers_or_vectors(given, name)
         require(np.abs(values) <= _LIMIT * self.sigma, values, f"{name} must be within {_LIMIT:g} sigma of 0")
         return values

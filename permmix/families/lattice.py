@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 
 from permmix.channel import Channel, Patch
 from permmix.laplacian import strongest_tree
+from permmix.overlap import log_flows
 from permmix.results import Floats, Ints
 
 MAX_ENTRIES = 10**8  # nodes times the atoms that matter at each
@@ -31,8 +32,6 @@ def lattice_channel(points: Floats, counts: Ints, rough: bool) -> Channel:
 
 @lru_cache(maxsize=1)  # the spectrum and χ² of a mixture are usually wanted together
 def _refine(point_bytes: bytes, count_bytes: bytes, rough: bool) -> Channel:
-    from permmix.overlap import log_flows  # which imports the families
-
     counts = np.frombuffer(count_bytes, np.int64)
     points = np.frombuffer(point_bytes).reshape(len(counts), -1)
     links = _pair_flows(points, np.log(counts))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import roots_legendre
 
 from permmix.checks import require
 from permmix.families.base import ScalarFamily, nearest
@@ -63,6 +64,18 @@ class Poisson(ScalarFamily):
         total = np.sqrt(first) + np.sqrt(second)
         return (np.subtract(first, second, dtype=float) / np.where(total > 0, total, 1)) ** 2
 
+    def formulas(self, first: Floats, second: Floats) -> dict[str, float]:
+        low, high = sorted((float(first), float(second)))
+        if low == 0:
+            kl, chi2 = (high, np.expm1(high)) if first == 0 else (np.inf, np.inf)
+            return {"tv": -np.expm1(-high), "kl": kl, "chi2": chi2}
+        slope, kl = _log_ratio(second, first, second - first)
+        return {
+            "tv": _passing(int((second - first) / slope), low, high),
+            "kl": float(kl),
+            "chi2": float(np.expm1((first - second) ** 2 / second)),
+        }
+
     def regret_transfer(self, atoms: Floats) -> tuple[float, Floats]:
         """Eqs. 43 and 47, with Lemma 3.2."""
         top = float(atoms.max())
@@ -76,3 +89,18 @@ def _log_ratio(top: Floats, bottom: Floats, difference: Floats) -> tuple[Floats,
     tail = 2 * v**3 * np.polyval(1 / np.arange(17.0, 2, -2), v * v)  # 2 artanh v − 2v
     slope = np.where(close, 2 * v + tail, np.log(top) - np.log(bottom))
     return slope, np.where(close, difference * v - bottom * tail, difference - bottom * slope)
+
+
+def _passing(count: int, low: float, high: float) -> float:
+    """How far P(X ≤ count) falls from rate `low` to `high`: the integral of P(X = count) over the rate."""
+    if count == 0:
+        return float(-np.exp(-low) * np.expm1(low - high))
+    reach = 10 * np.sqrt(count) + 30
+    start = max(low, count - reach)
+    width = min(high, count + reach) - start
+    nodes, weights = roots_legendre(100)
+    excess, peak = (start - count) + width * (nodes + 1) / 2, np.array([float(count)])
+    rates = start + width * (nodes + 1) / 2
+    return min(
+        float(width / 2 * weights @ np.exp(log_poisson_peak(peak) - _log_ratio(rates, peak, excess)[1])), 1.0
+    )

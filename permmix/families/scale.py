@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import roots_legendre
 
 from permmix.checks import require
 from permmix.families.base import ScalarFamily
+from permmix.families.pointwise import log_kl_term
 from permmix.results import Floats
 
 _LIMIT = 1e60
@@ -56,3 +58,21 @@ class GaussianScale(ScalarFamily):
     def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
         """log((a² + b²)/2ab)."""
         return np.log1p(np.subtract(first, second, dtype=float) ** 2 / 2 / first / second)
+
+    def formulas(self, first: Floats, second: Floats) -> dict[str, float]:
+        low, high = sorted((float(first), float(second)))
+        spread = np.log1p((high - low) / low)
+        # TV is the normal mass between the densities' crossing, in units of the one scale and of the other.
+        start = np.sqrt(2 * spread / np.expm1(2 * spread))
+        width = min(start * np.expm1(spread), 9.0)
+        nodes, weights = roots_legendre(40)
+        tv = width * weights @ np.exp(-((start + width * (nodes + 1) / 2) ** 2) / 2) / np.sqrt(2 * np.pi)
+        excess = (first - second) / second * (first + second) / second  # the ratio of variances, less 1
+        with np.errstate(all="ignore"):
+            kl = np.exp(log_kl_term(np.zeros(()), np.array(np.copysign(2 * spread, excess)))) / 2
+        # 1 − excess² = r (2 − r), for that ratio r.
+        ratio = (first / second) ** 2
+        chi2 = np.inf
+        if ratio < 2:
+            chi2 = np.expm1(-(np.log1p(-(excess**2)) if ratio > 0.5 else np.log(ratio * (2 - ratio))) / 2)
+        return {"tv": min(tv, 1.0), "kl": kl, "chi2": chi2}

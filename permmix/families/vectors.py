@@ -6,6 +6,7 @@ import numpy as np
 
 from permmix.channel import Channel, Patch
 from permmix.families.lattice import lattice_channel
+from permmix.overlap import centred_factor, log_flows
 from permmix.results import Floats, Ints
 
 Line = Callable[[Floats, Ints, bool], Channel]
@@ -40,8 +41,6 @@ def _in_span(means: Floats) -> Floats:
 
 def _product(means: Floats, counts: Ints, line: Line) -> Channel | None:
     """If one coordinate is independent of the others, the overlap matrix is a Kronecker product."""
-    from permmix.overlap import centred_factor, log_flows  # which imports the families
-
     n = int(counts.sum())
     for axis in range(means.shape[1] if means.shape[1] > 1 else 0):
         values, first = np.unique(means[:, axis], return_inverse=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from permmix.results import Floats
-from sweeps.point import SPACES
+from sweeps.families import SPACES
 from sweeps.report.curves import Group
 from sweeps.report.figures.style import symbols
 

@@ -10,7 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import permmix as pm
-from sweeps.point import SPACES
+from sweeps.families import SPACES
 from sweeps.report import FILES, build_report
 from sweeps.report.curves import cases
 from sweeps.report.figures import mixtures
