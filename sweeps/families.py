@@ -41,7 +41,7 @@ class _Member:
         law = getattr(stats, str(self.law), None)
         if not isinstance(law, stats.rv_continuous | stats.rv_discrete):
             raise ValueError(
-                f"law must name a distribution in scipy.stats, such as laplace, not {self.law!r}"
+                f"law must be a name in scipy.stats, such as laplace, not {self.law!r}"
             )
         return law(**{self.parameter: theta}, **dict(self.fixed))
 
