@@ -36,7 +36,7 @@ class Distances:
             sweeps=sweeps,
             length_only=True,
         )
-        alone = 1e6 + min(nodes, expected.n) * k * (100 + k / 2)
+        alone = (1e6 if expected.n <= _DIRECT_N else 6e6) + min(nodes, expected.n) * k * (100 + k / 2)
         self.cost = 2e4 + len(points.weights) * (40 + 0.3 * nodes) if points else alone  # of one histogram
 
     def __call__(self, histograms: Ints, gap: float) -> tuple[Floats, Floats]:

@@ -65,10 +65,14 @@ def _simulate(
     value = 0.0
     while True:
         while (drawn := sum(len(batch) for batch in batches)) < wanted:
-            histograms, weights = population.draw(min(wanted - drawn + (wanted - drawn) % 2, _BATCH), rng)
+            histograms, weights, stakes = population.draw(
+                min(wanted - drawn + (wanted - drawn) % 2, _BATCH), rng
+            )
             control = weights * linear.control(histograms) - linear.damped_gap
             squared, bias = oracle(histograms, max(linear.damped_gap, value / 2, 0))
-            batches.append(np.column_stack([weights * squared, weights * bias, weights - 1, control]))
+            batches.append(
+                np.column_stack([weights * squared, weights * bias, weights[:, None] * stakes - 1, control])
+            )
         draws = np.vstack(batches)
         adjusted = _adjust(draws[:, 0] / risk, draws[:, 2:])
         value, noise = risk * adjusted.mean(), risk * adjusted.std(ddof=1) / np.sqrt(drawn)

@@ -35,7 +35,7 @@ class Population:
             )
         features = (atoms - atoms[len(atoms) // 2]).reshape(len(atoms), -1)
         whole = cls(channel.log_masses(), channel.counts, features, atoms.ndim == 1)
-        stakes = (whole.masses * whole.stakes) @ channel.counts
+        stakes = (whole.masses * whole.stakes.sum(axis=2)) @ channel.counts
         kept = (whole.masses @ channel.counts > _NEGLIGIBLE) | (stakes > _NEGLIGIBLE * stakes.sum())
         log_masses = whole.log_masses[kept]
         return cls(log_masses - log_normaliser(log_masses.T).T, channel.counts, features, whole.ordered)
@@ -77,10 +77,10 @@ class Population:
 
     @cached_property
     def stakes(self) -> Floats:
-        """Roughly, the share of the gap that one item of each atom at each node accounts for.
+        """Two guesses at the share of the gap owed to one item of each atom at each node.
 
-        Half goes by its loss if such confusions are rare, or 1/F of that if they happen F times; half
-        by how much it tells about the other items.
+        One is its loss if such confusions are rare, or 1/F of that if they happen F times. The other is
+        how much it tells about the other items. A data set's total of either has mean 1.
         """
         h, posterior = self.counts, np.exp(self.log_posterior)
         own = 1 / h + 1 / h[:, None]
@@ -91,27 +91,28 @@ class Population:
         usual = self.masses.T @ seen
         news = (seen**2).sum(axis=1, keepdims=True) - 2 * seen @ usual.T + (usual**2).sum(axis=1)
         news *= news > 1e-10 * (usual**2).sum(axis=1)  # the rest is rounding
-        return sum(part / max(((self.masses * part) @ h).sum(), 1e-300) for part in (losses, news))
+        means = [((self.masses * part) @ h).sum() for part in (losses, news)]
+        usable = [part / mean for part, mean in zip((losses, news), means, strict=True) if mean > 1e-280]
+        return np.stack(usable or [np.full_like(losses, 1 / h.sum())], axis=2)
 
-    def draw(self, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Histograms, draws by nodes, and their importance weights.
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Ints, Floats, Floats]:
+        """Histograms, draws by nodes; their importance weights; and their total stakes.
 
         Every second draw has one item planted in proportion to its stake, so that rare confusions show up.
         """
-        expected = (self.masses * self.counts * self.stakes).ravel()
-        nodes, atoms = np.divmod(
-            rng.choice(len(expected), size, p=expected / expected.sum()), len(self.counts)
-        )
+        chances = (self.masses * self.counts * self.stakes.mean(axis=2)).ravel()
+        nodes, atoms = np.divmod(rng.choice(len(chances), size, p=chances / chances.sum()), len(self.counts))
         planted = np.arange(size) % 2
-        histograms, stakes = np.zeros((size, len(self.masses)), np.int64), planted * self.stakes[nodes, atoms]
+        histograms = np.zeros((size, len(self.masses)), np.int64)
         histograms[np.arange(size), nodes] = planted
+        stakes = planted[:, None] * self.stakes[nodes, atoms]
         for a, (count, support) in enumerate(zip(self.counts, self._supports, strict=True)):
             masses = self.masses[support, a]
             items = rng.multinomial(count - planted * (atoms == a), masses / masses.sum())
             histograms[:, support] += items
             stakes += items @ self.stakes[support, a]
-        # Planting multiplies a data set's density by its total stake over the mean total.
-        return histograms, 2 * expected.sum() / (expected.sum() + stakes)
+        # Planting multiplies a data set's density by its total stake.
+        return histograms, 2 / (1 + stakes.mean(axis=1)), stakes
 
     @cached_property
     def _supports(self) -> list[Ints]:

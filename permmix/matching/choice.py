@@ -58,8 +58,8 @@ def choose_value(problem: Matching, effort: Effort) -> Estimate[float]:
     return _or_refuse(min(filter(None, found), key=lambda r: r.error, default=None), problem, effort)
 
 
-def choose_table(problem: Matching, effort: Effort, accurate: Callable[[Table], bool]) -> Table:
-    """The table. `accurate` says whether an approximate one will do."""
+def choose_table(problem: Matching, effort: Effort, shortfall: Callable[[Table], float]) -> Table:
+    """The table. `shortfall` gives an approximate one's error as a multiple of what is allowed."""
     normal = Normal(problem)
     if effort.method:
         forced: dict[str, Callable[[], Table | None]] = {
@@ -67,22 +67,22 @@ def choose_table(problem: Matching, effort: Effort, accurate: Callable[[Table], 
             "recursion": lambda: recursion.table(problem, _FORCED_BUDGET),
             "saddle": lambda: saddle.table(normal),
             "sampling": lambda: swaps.table(problem, effort.rng),
-            "coarse": lambda: _coarse_table(normal, effort, accurate),
+            "coarse": lambda: _coarse_table(normal, effort, shortfall),
         }
         return _or_refuse(forced[effort.method](), problem, effort)
     table = _summed_table(problem, effort.quick, effort.cutoff)
-    if table and (table.kind == "exact" or accurate(table)):
+    if table and (table.kind == "exact" or shortfall(table) <= 1):
         return table
-    if (table := saddle.table(normal)) and accurate(table):
+    if (table := saddle.table(normal)) and shortfall(table) <= 1:
         return table
-    rough = _coarse_table(normal, effort, accurate) if effort.coarsen else swaps.table(problem, effort.rng)
+    rough = _coarse_table(normal, effort, shortfall) if effort.coarsen else swaps.table(problem, effort.rng)
     return _or_refuse(rough or table, problem, effort)
 
 
 def _summed_table(problem: Matching, budget: float, cutoff: float) -> Table | None:
     return (
         (recursion.table(problem, budget / 30, cutoff) if problem.n <= 30 else None)
-        or fourier.table(problem, budget / 10)
+        or fourier.table(problem, budget / 10 if problem.n < 10**4 else 4 * budget)
         or recursion.table(problem, budget, cutoff)
         or fourier.table(problem, 4 * budget)
     )
@@ -107,13 +107,15 @@ def _coarse_value(normal: Normal, target: float, effort: Effort, to_beat: float)
     return None
 
 
-def _coarse_table(normal: Normal, effort: Effort, accurate: Callable[[Table], bool]) -> Table | None:
+def _coarse_table(normal: Normal, effort: Effort, shortfall: Callable[[Table], float]) -> Table | None:
     """From the coarsest stand-in that is accurate; failing that, the finest that can be solved at all."""
-    ladder = []
-    for tolerance in 0.2 / 6.0 ** np.arange(4):
+    ladder, tolerance = [], 0.2
+    while True:
         ladder.append(coarse := coarsen(normal, tolerance, tolerance / 2, rounds=1))
-        if accurate(coarse.table(Table(lambda _: np.empty(0), 0.0, "unsolved", "sampled"))):
+        missed = shortfall(coarse.table(Table(lambda _: np.empty(0), 0.0, "unsolved", "sampled")))
+        if missed <= 1 or tolerance <= 1e-3:
             break
+        tolerance = max(tolerance / max(3, 2 * missed), 1e-3)
     for coarse in reversed(ladder):
         untried = coarse.stages or effort.cutoff < _LOOSE_CUTOFF
         cutoff = max(effort.cutoff, _LOOSE_CUTOFF)

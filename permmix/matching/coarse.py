@@ -54,10 +54,12 @@ class Merged:
         fine, cells, distances = self.fine.problem, self.cells, self._inner
         within = fine.probs / np.maximum(self.problem.probs, TINY)[:, cells]
         error = self.fine.table_error(np.minimum(np.abs(distances), 1))
-        error += within * np.broadcast_to(table.error, self.problem.probs.shape)[:, cells]
+        # A row's own cell only takes up the slack of the others, and the scatter inside it does not matter.
+        error += within * (table.error * (self.problem.leaving > 0))[:, cells]
         return replace(
             table,
-            draw=lambda sweeps: reweigh(fine, within * table.draw(sweeps)[:, cells], distances),
+            draw=lambda sweeps: within * table.finish(table.draw(sweeps))[:, cells],
+            finish=lambda mean: reweigh(fine, mean, distances),
             error=error,
         )
 

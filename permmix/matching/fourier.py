@@ -54,7 +54,9 @@ def _points(problem: Matching, budget: float) -> Lattice | None:
     rows, k = problem.probs.shape
     many = problem.repeats > _FEW
     cost = 150 * k + many.sum() * (20 * k + 40) + 0.25 * (rows * k + 2 * problem.repeats[~many].sum())
-    return lattice(problem.coupling, problem.totals, _DEPTH, min(budget / cost, _MAX_POINTS))
+    # No deeper than the rounding of a long product.
+    depth = min(_DEPTH, 3 - np.log(EPS * (1 + problem.repeats[~many].sum())))
+    return lattice(problem.coupling, problem.totals, depth, min(budget / cost, _MAX_POINTS))
 
 
 def _waves(points: Lattice) -> tuple[Floats, Floats]:

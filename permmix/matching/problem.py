@@ -86,6 +86,7 @@ class Table:
     method: str
     kind: Kind
     sweep_cost: float = 0.0
+    finish: Callable[[Floats], Floats] = lambda table: table  # a costly small correction, for the mean draw
 
 
 @dataclass(frozen=True)

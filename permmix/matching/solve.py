@@ -66,33 +66,46 @@ class _BlockShift:
     effort: Effort
 
     def solve(self) -> Shift:
-        table = choose_table(self.block, self.effort, self._accurate)
+        table = choose_table(self.block, self.effort, self._shortfall)
         if table.kind == "sampled":
             return self._average(table)
         zero = np.zeros_like(self.tilted)
-        return Shift(self._shift(table), zero, zero, self._spread(table.error), table.method, table.kind)
+        return Shift(
+            self._shift(table.finish(table.draw(0))),
+            zero,
+            zero,
+            self._spread(table.error),
+            table.method,
+            table.kind,
+        )
 
-    def _accurate(self, table: Table) -> bool:
-        shift = self.tilted if table.kind == "sampled" else self._shift(table)
+    def _shortfall(self, table: Table) -> float:
+        shift = self.tilted if table.kind == "sampled" else self._shift(table.draw(0))
         error, allowed = self._spread(table.error), self._allowed(shift)
         if self.effort.length_only:
-            return self.block.repeats @ lengthening(shift, error) <= allowed**2 / self.effort.rtol
-        return self._size(error) <= allowed
+            return float(self.block.repeats @ lengthening(shift, error)) * self.effort.rtol / allowed**2
+        return self._size(error) / allowed
 
     def _average(self, table: Table) -> Shift:
         """Chains lengthen until they are accurate and agree with the round before, or hit the cap."""
         size, count = self._size, self.effort.chains
         sweeps, budget, last = self.effort.sweeps, self.effort.cap / table.sweep_cost / count, None
         while True:
-            chains = np.array([self._shift(table, sweeps) for _ in range(count)])
-            mean, noise = chains.mean(axis=0), chains.std(axis=0, ddof=1) / np.sqrt(count)
+            total, chains = np.zeros_like(self.block.probs), []
+            for _ in range(count):
+                total += (draw := table.draw(sweeps))
+                chains.append(self._shift(draw))
+            mean, noise = (
+                self._shift(table.finish(total / count)),
+                np.std(chains, axis=0, ddof=1) / np.sqrt(count),
+            )
             drift = np.zeros_like(mean)
             # The mixing check: chains still near their start agree with each other, but not with longer ones.
             if last is not None and (apart := size(mean - last[0])):
                 drift = np.abs(mean - last[0]) * max(
                     1 - 1.5 * np.hypot(size(noise), size(last[1])) / apart, 0
                 )
-            missed = size(np.hypot(noise, drift)) / max(self._allowed(mean), 1e-150)
+            missed = size(np.hypot(noise, drift)) / self._allowed(mean)
             budget -= sweeps
             if budget < 2 * sweeps or (last is not None and missed <= 1):
                 break
@@ -101,15 +114,15 @@ class _BlockShift:
         unseen = self._spread(leaving / np.maximum(sweeps * count * leaving.sum(axis=1, keepdims=True), 1))
         return Shift(mean, noise, unseen, self._spread(table.error) + drift, table.method, table.kind)
 
-    def _shift(self, table: Table, sweeps: int = 0) -> Floats:
-        return self.tilted + _moved(table.draw(sweeps) - self.block.probs, self.block.anchors, self.features)
+    def _shift(self, table: Floats) -> Floats:
+        return self.tilted + _moved(table - self.block.probs, self.block.anchors, self.features)
 
     def _spread(self, errors: Floats | float) -> Floats:
         """How far errors of these sizes in the table could move each row's mean."""
         means = self.block.probs @ self.features
         return np.column_stack(
             [
-                (errors * np.abs(f - m[:, None])).sum(axis=1)
+                (errors * np.abs(f - m[:, None])) @ np.ones(len(f))
                 for f, m in zip(self.features.T, means.T, strict=True)
             ]
         )
@@ -118,7 +131,7 @@ class _BlockShift:
         return float(np.sqrt(self.block.repeats @ (values**2).sum(axis=1)))
 
     def _allowed(self, shift: Floats) -> float:
-        return max(self.effort.atol, self.effort.rtol * self._size(shift))
+        return max(self.effort.atol, self.effort.rtol * self._size(shift), 1e-140)
 
 
 def lengthening(shift: Floats, error: Floats) -> Floats:
@@ -129,7 +142,7 @@ def lengthening(shift: Floats, error: Floats) -> Floats:
 def _moved(change: Floats, anchors: Ints, features: Floats) -> Floats:
     """change · features, for rows that sum to 0. The anchor's entry, the least accurate, is not used."""
     change[np.arange(len(change)), anchors] = 0
-    return change @ features - change.sum(axis=1, keepdims=True) * features[anchors]
+    return change @ features - (change @ np.ones((len(features), 1))) * features[anchors]
 
 
 def _share(effort: Effort, block: Matching, parts: Split, norm: int) -> Effort:

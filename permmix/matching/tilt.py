@@ -57,19 +57,20 @@ def _newton(
     for _ in range(steps):
         probs, anchors, excess, variance, log_norm = _evaluate(log_weights, repeats, totals, tilt)
         # The heaviest column's rounding error has to land somewhere.
-        missed = np.abs(excess) - 8 * EPS * variance.max()
+        missed = np.abs(excess) - 4 * EPS * len(probs) ** 0.5 * variance.max()
         if (missed <= tolerance * np.sqrt(1 + variance)).all():
             return tilt, probs, log_norm, True
         hessian = -coupling(probs, repeats)
         for _ in range(30):
             hessian.flat[:: len(tilt) + 1] = variance * (1 + 1e-13) + np.abs(excess) / radius + 1e-13
             _, step, failed = dposv(hessian, -excess)
-            if not failed and _change(probs, anchors, repeats, totals, step) < 0.1 * (excess @ step):
+            # A step this short cannot overshoot, and rounding would hide what it gains.
+            if not failed and (
+                np.ptp(step) < 0.1 or _change(probs, anchors, repeats, totals, step) < 0.1 * (excess @ step)
+            ):
                 tilt, radius = tilt + step, min(4 * radius, _MAX_STEP)
                 break
             radius /= 4
-        else:  # rounding hides any further descent
-            return tilt, probs, log_norm, bool((missed <= 1e-5 * np.sqrt(1 + variance)).all())
     return tilt, probs, log_norm, False
 
 
