@@ -1,59 +1,49 @@
-"""Partitions of a class, and the caps that they put on the eigenvalues of its mixtures."""
-
-from dataclasses import dataclass
+"""The Rényi partition diameters of a class, or of a finite set of laws."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from permmix.bounds.cells import Partition, best_runs, farthest_first, least_diameter
+from permmix.bounds.geometries import Space, geometry_for, has_proofs
 from permmix.bounds.rounding import down, up
-from permmix.bounds.rulers import ruler_for
 from permmix.checks import check_range
-from permmix.mixture import MAX_N
-from permmix.results import Bracket, Floats
-from permmix.spaces import Interval
-
-_MOST_CAPS = 64
+from permmix.mixture import MAX_N, Mixture
+from permmix.results import Ints
 
 
-def partition_diameter(space: Interval, k: int) -> Bracket:
+def partition_diameter(space: Space | Mixture, k: int) -> Partition:
     """D_k of eq. 13: the least that the largest Rényi-½ diameter among k cells can be.
 
-    On an interval, cells of equal natural length attain it, and the ends differ by rounding alone.
+    A Mixture stands for the finite set of its atoms. On an interval of a built-in family, and on a finite
+    set of its scalars, the two ends differ by rounding alone.
     """
-    length = ruler_for(space).length
     check_range("k", k, 1, MAX_N, whole=True)
-    if space.low == space.high:
-        return Bracket(0.0, 0.0)
-    diameter = (length / int(k)) ** 2 / 4
-    return Bracket(down(diameter, 4e-15), up(diameter, 4e-15))
+    if isinstance(space, Mixture):
+        return _of_atoms(space, int(k))
+    geometry = geometry_for(space)
+    if geometry.only_member is not None:
+        return Partition(0.0, 0.0, cell_of=lambda atoms: np.zeros(len(np.asarray(atoms)), np.int64))
+    return geometry.partition(int(k))
 
 
-@dataclass(frozen=True)
-class Caps:
-    """What holds for every mixture within each cell of a partition. Upper bounds need nothing else.
+def _of_atoms(mixture: Mixture, k: int) -> Partition:
+    mixture.check_size()
+    family, members = mixture.family, mixture.distinct.atoms
+    renyi = np.array([family.renyi(member, members) for member in members])
+    renyi = np.maximum(renyi, renyi.T)
+    np.fill_diagonal(renyi, 0)
+    centres, _ = farthest_first(lambda a: renyi[a], k)
+    labels = renyi[centres].argmin(axis=0)
+    upper = renyi[labels[:, None] == labels].max()
+    level, starts = best_runs(renyi, k)
+    if level <= upper:
+        upper, labels = level, np.searchsorted(starts, np.arange(len(members)), "right") - 1
+    lower = least_diameter(renyi, k)
 
-    Row i stands for `copies` congruent cells. In each, log(1 − λ) ≥ log_gaps[i] for λ₂, λ₃, … in turn,
-    the later eigenvalues have −Σ log(1 − λ) ≤ tails[i], and all together sum to at most traces[i].
-    """
+    def cell_of(atoms: ArrayLike) -> Ints:
+        both = Mixture(family, np.concatenate([members, family.check_atoms(atoms)]))
+        if len(both.distinct.atoms) > len(members):
+            raise ValueError("atoms must be among those of the mixture that was partitioned")
+        return labels[both.labels[len(members) :]]
 
-    log_gaps: Floats
-    tails: Floats
-    traces: Floats
-    copies: int
-
-
-def eigenvalue_caps(space: Interval, cells: int = 1) -> Caps:
-    """The caps within each of `cells` cells of equal natural length."""
-    ruler = ruler_for(space)
-    if not ruler.can_split(cells):
-        diameter = np.array([partition_diameter(space, cells).upper])
-        return Caps(-diameter[:, None], (np.pi**2 / 6 - 1) * diameter, np.pi**2 / 6 * diameter, cells)
-    lows, highs = (ends[0] for ends in ruler.split(*ruler.whole, cells))
-    traces = ruler.capacities(lows, highs)
-    count = int(min(1.3 * traces.max() + 2, _MOST_CAPS))
-    columns = []
-    for k in range(1, count + 1):
-        starts, ends = ruler.split(lows, highs, k)
-        columns.append(ruler.log_gaps(starts.ravel(), ends.ravel()).reshape(starts.shape).min(axis=1))
-    # Σ 1/k² over k > count is below 1/(count + ½), by convexity.
-    tails = ruler.lengths(lows, highs) ** 2 / 4 / (count + 0.5)
-    return Caps(np.maximum.accumulate(np.column_stack(columns), axis=1), tails, traces, cells // len(lows))
+    return Partition(down(lower, 1e-12), up(upper, 1e-12) if upper else 0.0, has_proofs(family), cell_of=cell_of)

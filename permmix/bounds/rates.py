@@ -1,17 +1,88 @@
-"""The paper's rates. Their constants are unknown, so none of them is a bound."""
+"""The paper's rates for log(1 + χ²). Their constants are unknown, so none of them is a bound."""
 
-from permmix.bounds.rulers import ruler_for
+import math
+
+import numpy as np
+
+from permmix.bounds.geometries import Space, geometry_for
 from permmix.checks import check_range
+from permmix.families import Gaussian, GaussianScale, Poisson
 from permmix.mixture import MAX_N
-from permmix.spaces import Interval
+from permmix.spaces import Ball, Interval, Simplex
+
+_SUMMED = 256
 
 
-def phase_boundaries(space: Interval, n: int) -> tuple[float, float]:
-    """The two sizes near which Corollary 1.8 changes regime, in the family of `space`.
+def partition_rate(space: Space) -> float:
+    """Theorem 1.3 without its constant: Σ D_k over k ≤ C + 1, plus (C + 1) log₊ log C.
+
+    C and D_k are the upper ends of their brackets. Past 256 terms, D_k is read at steps of 2%.
+    """
+    geometry = geometry_for(space)
+    if geometry.only_member is not None:
+        return 1.0
+    if not (capacity := float(geometry.whole.traces[0])) < 1e300:
+        return math.inf
+    total, k = 0.0, 1
+    while k <= capacity + 1:
+        step = min(1 if k < _SUMMED else k // 50, int(capacity) + 2 - k)
+        total, k = total + step * geometry.partition(min(k + step // 2, MAX_N)).upper, k + step
+    return total + (capacity + 1) * _log_plus(_log_plus(capacity))
+
+
+def family_rates(space: Space) -> tuple[float, float] | None:
+    """Corollary 1.6's rates over all n, from below and from above; None outside its five cases.
+
+    Their logarithms are log₊, so that the two stay in order at small sizes.
+    """
+    geometry_for(space)
+    if isinstance(space, Simplex):
+        rate = -space.categories * math.log(space.floor) if space.floor else math.inf
+        return (rate, rate) if space.floor < 0.5 else None
+    if isinstance(space, Ball) and space.dim > 1:
+        mu = space.radius
+        with np.errstate(over="ignore"):
+            rate = float(np.float64(mu) ** space.dim)
+        return (rate, rate * _log_plus(mu if space.dim == 2 else _log_plus(mu))) if mu >= 1 else None
+    if isinstance(space, Interval) and type(space.family) is GaussianScale:
+        size = math.log(space.high / space.low) / 2
+        return (size, size * _log_plus(size)) if size >= 1 - 1e-12 else None
+    half = _half_length(space)
+    return (half**2, half**2) if half is not None and half >= 1 else None
+
+
+def finite_rate(space: Space, n: int) -> float | None:
+    """Corollary 1.8's rate at n; None outside its two families, and past its largest size."""
+    if phase_boundaries(space, n) is None or (mu := _half_length(space)) is None:
+        return None
+    if mu > n ** (0.995 if type(space.family) is Poisson else 0.99):
+        return None
+    return mu**4 if mu <= 1 else mu * min(mu, math.sqrt(math.log(n)))
+
+
+def phase_boundaries(space: Space, n: int) -> tuple[float, float] | None:
+    """The two sizes near which Corollary 1.8 changes regime; None where the paper gives none.
 
     They are σ and σ√(log n) for Gaussian means with |θ| ≤ size, and 1 and log n for Poisson rates
     in [0, size].
     """
-    ruler = ruler_for(space)
+    geometry_for(space)
     check_range("n", n, 2, MAX_N, whole=True)
-    return ruler.elbows(int(n))
+    if _half_length(space) is None:
+        return None
+    if isinstance(space.family, Gaussian):
+        return space.family.sigma, space.family.sigma * math.sqrt(math.log(n))
+    return (1.0, math.log(n)) if isinstance(space, Interval) and space.low == 0 else None
+
+
+def _half_length(space: Space) -> float | None:
+    """μ for Gaussian means on a line, and √M − √m for Poisson rates."""
+    if isinstance(space, Ball) and space.dim == 1:
+        return space.radius
+    if isinstance(space, Interval) and type(space.family) in (Gaussian, Poisson):
+        return math.sqrt(float(space.family.renyi(space.low, space.high)))
+    return None
+
+
+def _log_plus(x: float) -> float:
+    return math.log(max(x, math.e))

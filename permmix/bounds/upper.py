@@ -1,107 +1,109 @@
-"""Upper bounds on log(1 + χ²) over a class, each with a name."""
+"""Upper bounds on log(1 + χ²) over a class, each with a name.
+
+For a family without proofs they rest on a grid of its members: `worst_case(...).proven` says which.
+"""
 
 import math
 from functools import lru_cache
 
 import numpy as np
 
-from permmix.bounds.partitions import Caps, eigenvalue_caps, partition_diameter
+from permmix.bounds.caps import Caps
+from permmix.bounds.geometries import Geometry, Space, geometry_for
 from permmix.bounds.rounding import up
 from permmix.checks import check_range
 from permmix.mixture import MAX_N
 from permmix.results import Floats
-from permmix.spaces import Interval
 from permmix.stirling import log_poisson_peak
 
 # Numbers of cells worth trying: every small one, then steps of 8%, across which the best bound barely moves.
-_CELLS = np.unique(np.round(1.08 ** np.arange(9, 400))).astype(np.int64).tolist()
-_STRETCHES = np.linspace(0.02, 0.98, 49)
+_CELLS = np.unique(np.round(1.08 ** np.arange(400))).astype(np.int64).tolist()
 
 
-def upper_bounds(space: Interval, n: int | None = None) -> dict[str, float]:
+def upper_bounds(space: Space, n: int | None = None) -> dict[str, float]:
     """Every bound that applies to mixtures of at most n items, or of any number, by name."""
-    bounds = dict(_any_n(space))
+    bounds = {"spectral": spectral_bound(space), "series": series_bound(space), "diameter": diameter_bound(space)}
     if n is not None:
-        check_range("n", n, 2, MAX_N, whole=True)
-        n = int(n)
-        bounds["permutations"] = up(_log_types(n, n))
-        cells = _best_cells(space, n)
-        bounds[f"covering by {cells} cells"] = _covering(space, n, cells)
+        bounds["permutations"] = permutation_bound(n)
+        bounds["truncated"] = truncated_bound(space, n)
+        value, cells = covering_bound(space, n)
+        bounds[f"covering by {cells} cell{'s' * (cells > 1)}"] = value
     if n == 2:
-        bounds["two items"] = up(math.log1p(_filled(eigenvalue_caps(space))[0][0, 0] ** 2))
+        bounds["two items"] = up(math.log1p(geometry_for(space).whole.filled[0][0, 0] ** 2))
     return bounds
 
 
-def _filled(caps: Caps) -> tuple[Floats, Floats, Floats]:
-    """The spectrum that majorises all others: eigenvalues, their log-gaps and their multiplicities.
+def eigenvalue_caps(space: Space) -> Floats:
+    """Lower bounds on log(1 − λ) for λ₂, λ₃, … of any mixture. The last holds for all later ones too."""
+    return geometry_for(space).whole.log_gaps[0].copy()
 
-    The caps are filled in order until the trace runs out, and the last is repeated if it does not.
+
+def spectral_bound(space: Space) -> float:
+    """Eq. 16 over the class, at any n: Theorem 1.3 with numbers in it."""
+    return up(_any_n(geometry_for(space))[0])
+
+
+def series_bound(space: Space) -> float:
+    """At any n, from the expansion of χ² by degree. It suits small classes, and is infinite for large ones."""
+    return up(_any_n(geometry_for(space))[1])
+
+
+def diameter_bound(space: Space) -> float:
+    """C(D₁ + 1), at any n: the earlier bound that Theorem 1.3 improves on."""
+    geometry = geometry_for(space)
+    if geometry.only_member is not None:
+        return 0.0
+    return up(geometry.whole.traces[0] * (geometry.partition(1).upper + 1))
+
+
+def permutation_bound(n: int) -> float:
+    """log(nⁿ/n!), for any n laws."""
+    return up(_log_types(_whole(n), int(n)))
+
+
+def truncated_bound(space: Space, n: int) -> float:
+    """`spectral_bound` for at most n items, where no eigenvalue can add much more than log n."""
+    return up(geometry_for(space).whole.truncated(_whole(n))[0])
+
+
+def covering_bound(space: Space, n: int) -> tuple[float, int]:
+    """Theorem 1.7 at the best number of cells found, and that number.
+
+    The exact cost of the cell counts stands in for Stirling's bound on it.
     """
-    full = -np.expm1(caps.log_gaps)
-    # The allowance covers cancellation here, which −log(1 − λ) would magnify near 1.
-    left = caps.traces[:, None] * (1 + 1e-12) - (np.cumsum(full, axis=1) - full)
-    values = np.clip(left, 0, full)
-    cut = left < full
-    log_gaps = np.where(cut, np.log1p(-np.where(cut, values, 0)), caps.log_gaps)
-    repeats = np.ones_like(full)
-    repeats[:, -1] = np.maximum(left[:, -1] / np.maximum(full[:, -1], 1e-300), 1)
-    return values, log_gaps, repeats
+    geometry, n = geometry_for(space), _whole(n)
+
+    def bound(at: int) -> tuple[float, int]:
+        within, cells = _within_cells(geometry, _CELLS[at])
+        return up(_log_types(n, min(cells, n)) + within), cells
+
+    guesses = [1] if geometry.only_member is not None else geometry.cell_guesses(n)
+    best = min(np.searchsorted(_CELLS, np.minimum(guesses, n)).tolist(), key=bound)
+    for direction in (1, -1):  # walk until two steps in a row gain nothing
+        at = best + direction
+        while 0 <= at < len(_CELLS) and abs(at - best) <= 2 and _CELLS[at] < n:
+            best = min(best, at, key=bound)
+            at += direction
+    return min(bound(0), bound(best))
 
 
-def _spectral(caps: Caps) -> Floats:
-    """Eq. 16 at the filled caps, or at all of them if that is less."""
-    _, log_gaps, repeats = _filled(caps)
-    return np.minimum(-(repeats * log_gaps).sum(axis=1), caps.tails - caps.log_gaps.sum(axis=1))
-
-
-def _series(caps: Caps) -> Floats:
-    """χ² = S₂ + S₃ + …: two terms bounded directly, and the rest by eq. 16 at eigenvalues stretched by t."""
-    values, _, repeats = _filled(caps)
-    top, squares = values[:, :1], (repeats * values**2).sum(axis=1, keepdims=True)
-    shrink = np.minimum(top / _STRETCHES, 1)  # 1/t
-    stretched = values[:, None, :] / np.maximum(shrink, 1e-300)[:, :, None]
-    log_products = -(repeats[:, None, :] * np.log1p(-np.minimum(stretched, 0.99))).sum(axis=2)
-    rest = np.expm1(np.minimum(log_products, 700)) * shrink**4
-    chi2 = squares * (0.75 * (1 - shrink**2) + 2 * top * (1 - shrink)) + rest
-    chi2 = np.where((shrink < 1) & (log_products < 700), chi2, np.inf)
-    return np.log1p(np.maximum(chi2.min(axis=1), top[:, 0] ** 2))
-
-
-_FROM_CAPS = {"spectral": _spectral, "series": _series}
+def _whole(n: int) -> int:
+    check_range("n", n, 2, MAX_N, whole=True)
+    return int(n)
 
 
 @lru_cache(maxsize=1024)
-def _any_n(space: Interval) -> dict[str, float]:
-    caps = eigenvalue_caps(space)
-    return {name: up(bound(caps)[0]) for name, bound in _FROM_CAPS.items()}
+def _any_n(geometry: Geometry) -> tuple[float, float]:
+    return geometry.whole.spectral()[0], geometry.whole.series()[0]
 
 
 @lru_cache(maxsize=16384)
-def _within_cells(space: Interval, cells: int) -> float:
-    caps = eigenvalue_caps(space, cells)
-    return caps.copies * float(np.min([bound(caps) for bound in _FROM_CAPS.values()], axis=0).sum())
-
-
-def _covering(space: Interval, n: int, cells: int) -> float:
-    """Theorem 1.7, with the exact cost of the cell counts in place of Stirling's bound on it."""
-    return up(_log_types(n, min(cells, n)) + _within_cells(space, cells))
+def _within_cells(geometry: Geometry, most: int) -> tuple[float, int]:
+    caps: Caps = geometry.whole if most == 1 or geometry.only_member is not None else geometry.caps(most)
+    return caps.copies * float(np.minimum(caps.spectral(), caps.series()).sum()), caps.cells
 
 
 def _log_types(n: int, k: int) -> float:
     """−log P(Multinomial = h) for n items spread evenly over k ≤ n cells. At k = n it is log(nⁿ/n!)."""
     each, larger = divmod(n, k)
-    return float(log_poisson_peak([n, each, each + 1]) @ np.array([1, larger - k, -larger]))
-
-
-def _best_cells(space: Interval, n: int) -> int:
-    """Walk each way from the large-size optimum until two steps in a row gain nothing."""
-    length = 2 * math.sqrt(partition_diameter(space, 1).upper)
-    guess = min(length / math.sqrt(2.4 * math.log(6 + 20 * n / (length + 1))), n)
-    best = min(int(np.searchsorted(_CELLS, guess)), len(_CELLS) - 1)
-    for direction in (1, -1):
-        at = best + direction
-        while 0 <= at < len(_CELLS) and abs(at - best) <= 2 and _CELLS[at] < n:
-            if _covering(space, n, _CELLS[at]) < _covering(space, n, _CELLS[best]):
-                best = at
-            at += direction
-    return _CELLS[best]
+    return float(log_poisson_peak([n, each, each + 1]) @ np.array([1, larger - k, -larger])) if k > 1 else 0.0

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ class Ruler(ABC):
     """Measures cells of `space`. A cell is a pair of ends, in coordinates that the ruler chooses."""
 
     space: Interval
+    quadratic: ClassVar[bool] = True  # whether every diameter is exactly length²/4
 
     @property
     @abstractmethod
@@ -26,7 +28,7 @@ class Ruler(ABC):
 
     @abstractmethod
     def lengths(self, lows: Floats, highs: Floats) -> Floats:
-        """On the natural scale, to relative accuracy. A cell's Rényi diameter is length²/4."""
+        """On the natural scale, to relative accuracy."""
 
     @abstractmethod
     def split(self, lows: Floats, highs: Floats, k: int) -> tuple[Floats, Floats]:
@@ -55,17 +57,18 @@ class Ruler(ABC):
         right position. They steer searches, and no bound rests on them.
         """
 
-    @abstractmethod
-    def elbows(self, n: int) -> tuple[float, float]:
-        """The sizes at which Corollary 1.8 changes regime."""
+    def diameters(self, lengths: Floats) -> Floats:
+        """The Rényi diameters of cells this long, which must be at most length²/4."""
+        return lengths**2 / 4
 
     def log_gaps(self, lows: Floats, highs: Floats) -> Floats:
         """Lower bounds on log(1 − λ₂) over every mixture within each cell."""
-        return np.maximum(-(self.lengths(lows, highs) ** 2) / 4, self.pair_log_gaps(lows, highs))
+        return np.maximum(-self.diameters(self.lengths(lows, highs)), self.pair_log_gaps(lows, highs))
 
     def capacities(self, lows: Floats, highs: Floats) -> Floats:
         """Upper bounds on each cell's χ² capacity."""
-        diameters = self.lengths(lows, highs) ** 2 / 4
+        lengths = self.lengths(lows, highs)
+        diameters = self.diameters(lengths)
         excess, gain = self.envelope(lows, highs)
         enveloped = excess - np.expm1(-diameters) - gain * (2 * np.exp(-diameters / 2) + gain)
-        return np.minimum(enveloped, np.pi**2 / 6 * diameters)
+        return np.minimum(enveloped, np.pi**2 / 24 * lengths**2)

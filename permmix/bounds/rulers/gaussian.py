@@ -24,9 +24,7 @@ class GaussianRuler(Ruler):
         return np.zeros((len(lows), 1)), (highs - lows)[:, None] / k
 
     def pair_log_gaps(self, lows: Floats, highs: Floats) -> Floats:
-        # Even weights are the worst, and one item at each end has the gap 2F. The rule errs by under 1e-12.
-        ones = np.ones(len(lows))
-        return np.log(2) + normal_flows(highs - lows, ones, ones, 0.5, 1e-13)[0] - 1e-10
+        return normal_log_gaps(highs - lows)  # even weights are the worst
 
     def envelope(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
         mu = (highs - lows) / 2
@@ -37,9 +35,12 @@ class GaussianRuler(Ruler):
     def flows(self, lefts: Floats, rights: Floats, left_counts: Floats, right_counts: Floats) -> Floats:
         return normal_flows(rights - lefts, left_counts, right_counts, 1.0, 1e-8)
 
-    def elbows(self, n: int) -> tuple[float, float]:
-        sigma = float(self.space.family.from_natural(1.0))
-        return sigma, sigma * math.sqrt(math.log(n))
+
+def normal_log_gaps(distances: Floats, above: bool = False) -> Floats:
+    """log(1 − λ₂) = log 2F for one item at each of two means, from below or from above."""
+    ones = np.ones(len(distances))
+    logs = np.log(2) + normal_flows(distances, ones, ones, 0.5, 1e-13)[0]
+    return logs + (1 if above else -1) * (1e-10 - 1e-15 * logs)  # the rule errs by under 1e-12
 
 
 @njit(cache=True)

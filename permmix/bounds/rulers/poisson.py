@@ -56,9 +56,6 @@ class PoissonRuler(Ruler):
         root = math.sqrt(self.space.low)
         return _flows(root + lefts / 2, root + rights / 2, left_counts, right_counts)
 
-    def elbows(self, n: int) -> tuple[float, float]:
-        return 1.0, math.log(n)
-
 
 @njit(cache=True)
 def _log_mass(rate: float, x: float) -> float:
@@ -88,12 +85,12 @@ def _least_log_gaps(lows: Floats, highs: Floats) -> Floats:
         for j in range(below - 1, -1, -1):
             x = crossing + j + 1 - below
             f[j], g[j] = min(f[j + 1] * (x / a), 1e50), min(g[j + 1] * (x / b), 1e50)
-        out[i] = scale + math.log(_tangent_floor(f, g))
+        out[i] = scale + math.log(tangent_floor(f, g))
     return out
 
 
 @njit(cache=True)
-def _tangent_floor(f: Floats, g: Floats) -> float:
+def tangent_floor(f: Floats, g: Floats) -> float:
     """Newton's method on β, kept in a bracket. Each tangent's least value on [0, 1] is a floor."""
     left, beta, right, floor = 0.0, 0.5, 1.0, 0.0
     for _ in range(40):

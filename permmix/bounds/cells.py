@@ -1,0 +1,57 @@
+"""Partitions, and the best ones for a finite set of laws whose Rényi divergences are given."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from permmix.results import Bracket, Floats, Ints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Partition(Bracket):
+    """A bracket on D_k, with a partition into at most k cells whose diameters are at most `upper`.
+
+    `cell_of(atoms)` numbers each member's cell, from 0.
+    """
+
+    cell_of: Callable[[ArrayLike], Ints] = field(compare=False, repr=False)
+
+
+def best_runs(renyi: Floats, k: int, share_ends: bool = False) -> tuple[float, list[int]]:
+    """The least diameter of at most k runs of consecutive members, and where each run starts."""
+    spans = _spans(renyi)
+    levels = np.unique(spans)
+    levels = levels[levels >= np.diag(spans, int(share_ends)).max()]
+
+    def starts(level: float) -> list[int]:
+        found = [0]
+        while (end := int(np.searchsorted(spans[found[-1]], level, "right"))) < len(spans):
+            found.append(end - share_ends)
+        return found
+
+    level = float(levels[bisect_left(levels, True, key=lambda one: len(starts(one)) <= k)])
+    return level, starts(level)
+
+
+def farthest_first(distances_from: Callable[[int], Floats], count: int) -> tuple[list[int], float]:
+    """`count` members, each as far as can be from those before it; and how far the next one would be."""
+    chosen, nearest = [0], distances_from(0)
+    while len(chosen) < count and nearest.max() > 0:
+        chosen.append(int(nearest.argmax()))
+        nearest = np.minimum(nearest, distances_from(chosen[-1]))
+    return chosen, float(nearest.max())
+
+
+def least_diameter(renyi: Floats, k: int) -> float:
+    """A lower bound on D_k. If no pair is farther apart than one around it, runs are best and it is exact."""
+    if np.array_equal(np.triu(renyi), _spans(renyi)):
+        return best_runs(renyi, k)[0]
+    return farthest_first(lambda a: renyi[a], k)[1]
+
+
+def _spans(renyi: Floats) -> Floats:
+    """The diameter of the run from each member to each later one."""
+    return np.maximum.accumulate(np.maximum.accumulate(np.triu(renyi), axis=1)[::-1])[::-1]

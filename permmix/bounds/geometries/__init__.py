@@ -1,0 +1,33 @@
+"""What the bounds need to know about each kind of class, one to a file."""
+
+from functools import lru_cache
+
+from permmix.bounds.geometries.ball import BallGeometry
+from permmix.bounds.geometries.base import Geometry, Space
+from permmix.bounds.geometries.gridded import GriddedGeometry
+from permmix.bounds.geometries.interval import IntervalGeometry
+from permmix.bounds.geometries.simplex import SimplexGeometry
+from permmix.bounds.rulers import RULERS
+from permmix.families import Categorical, Family
+from permmix.spaces import Ball, Interval, Simplex
+
+
+def has_proofs(family: Family) -> bool:
+    """By exact type: a subclass may be another law, for which the proofs say nothing."""
+    return type(family) in (*RULERS, Categorical)
+
+
+def geometry_for(space: Space) -> Geometry:
+    if not isinstance(space, Interval | Ball | Simplex):
+        raise TypeError(f"space must be a class of laws such as Interval(Poisson(), 0, 50), not {space!r}")
+    return _geometry(space)
+
+
+@lru_cache(maxsize=1024)
+def _geometry(space: Space) -> Geometry:
+    if isinstance(space, Interval):
+        return IntervalGeometry(space) if has_proofs(space.family) else GriddedGeometry(space)
+    return BallGeometry(space) if isinstance(space, Ball) else SimplexGeometry(space)
+
+
+__all__ = ["Geometry", "Space", "geometry_for", "has_proofs"]

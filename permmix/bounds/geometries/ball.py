@@ -1,0 +1,125 @@
+"""Unit-variance Gaussians with means in a ball."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.integrate import quad
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import gammaln, logsumexp
+
+from permmix.bounds.caps import MOST_CAPS, Caps
+from permmix.bounds.cells import Partition
+from permmix.bounds.geometries.base import Geometry
+from permmix.bounds.geometries.interval import IntervalGeometry
+from permmix.bounds.layouts import Layout, best_limit, best_of_layouts
+from permmix.bounds.packings import cubic_grid, packing
+from permmix.bounds.rounding import down, up
+from permmix.bounds.rulers.gaussian import normal_log_gaps
+from permmix.bounds.tilings import tilings
+from permmix.bounds.witness import Witness, best, information
+from permmix.families import Gaussian
+from permmix.mixture import MAX_ATOMS, Mixture
+from permmix.results import Floats
+from permmix.spaces import Ball, Interval
+
+# Numbers of atoms worth trying: every small one, then ever longer steps.
+_SIZES = (*range(2, 25), *range(25, 64, 3), 70, 80, 91, 110, 140, 200, 300, 500, 1000, MAX_ATOMS)
+_CLOSEST = 3.0  # atoms nearer than this are mostly taken for each other
+
+
+@dataclass(frozen=True)
+class BallGeometry(Geometry):
+    space: Ball
+
+    @property
+    def only_member(self) -> Floats | None:
+        return None if self.space.radius else np.zeros(self.space.dim)
+
+    def partition(self, k: int) -> Partition:
+        dim, radius = self.space.dim, self.space.radius
+        tiling = tilings(dim).best(k)
+        # Some cell holds two opposite points, or a k-th of the volume, or two of any k + 1 points.
+        least = 2.0 if k <= dim else 2 * k ** (-1 / dim)
+        if dim < k < 24:
+            least = max(least, pdist(packing(dim, k + 1)).min())
+        return Partition(
+            down((radius * least) ** 2 / 4, 1e-14),
+            up((radius * tiling.diameter) ** 2 / 4, 1e-14),
+            cell_of=lambda atoms: tiling.cell_of(self.space.family.check_atoms(atoms).reshape(-1, dim) / radius),
+        )
+
+    def caps(self, cells: int) -> Caps:
+        """Each cell takes the caps of a ball around it."""
+        table = tilings(self.space.dim)
+        tiling = table.best(cells, enclosed=True)
+        radius = self.space.radius * tiling.diameter / 2
+        trace = _capacity(self.space.dim, radius)
+        diameters = radius * table.diameters(int(min(2 * trace + self.space.dim + 1, MOST_CAPS)))
+        distinct, places = np.unique(diameters, return_inverse=True)
+        log_gaps = np.maximum(normal_log_gaps(distinct), -(distinct**2) / 4)[places]
+        return Caps(log_gaps[None], np.array([np.inf]), np.array([trace]), tiling.cells)
+
+    def find_prior(self) -> tuple[float, Mixture | None]:
+        found = [(one.information, one.singles) for one in self._layouts]
+        found += [(information(one.singles), one.singles) for one in self._layouts[:12] if one.summable]
+        return max(found, key=lambda one: one[0])
+
+    def search(self, n: int) -> Witness:
+        # Alone, a diameter is the whole class in one dimension and a poor part of a large one in more.
+        if self.space.dim == 1 or self.space.radius < 100:
+            return best_of_layouts(self._layouts, n, self._embedded(self._diameter.search(n)))
+        return best_of_layouts(self._layouts, n, self._layouts[0].exact(1))
+
+    def limit(self) -> Witness:
+        return best([self._embedded(self._diameter.limit()), best_limit(self._layouts)])
+
+    @cached_property
+    def _diameter(self) -> IntervalGeometry:
+        return IntervalGeometry(Interval(Gaussian(), -self.space.radius, self.space.radius))
+
+    def _embedded(self, found: Witness) -> Witness:
+        atoms = found.mixture.atoms[:, None] * np.eye(1, self.space.dim)
+        return replace(found, mixture=Mixture(self.space.family, atoms, found.mixture.counts))
+
+    @cached_property
+    def _layouts(self) -> list[Layout]:
+        """Packings until their atoms crowd, and the grids of Appendix A.1."""
+        dim, radius = self.space.dim, self.space.radius
+        sets = []
+        for k in _SIZES:
+            sets.append(radius * packing(dim, k))
+            if k > min(dim, 3) and pdist(sets[-1]).min() < min(_CLOSEST, 0.7 * radius + 1):
+                break
+        sides = (side for side in range(2, 45) if 2 * radius / math.sqrt(dim) / (side - 1) > _CLOSEST)
+        sets += [radius * cubic_grid(dim, side) for side in sides if side**dim <= MAX_ATOMS]
+        return [self._layout(atoms) for atoms in sets]
+
+    def _layout(self, atoms: Floats) -> Layout:
+        """Two atoms' flow is at most what it would be with no others, which is half their gap."""
+        distances = pdist(atoms) * (1 - 1e-14)
+        log_gaps = -(distances**2) / 8
+        near = distances**2 < distances.min() ** 2 + 80
+        log_gaps[near] = normal_log_gaps(distances[near], above=True)
+        summable = self.space.dim <= 3 or len(atoms) <= 4
+        return Layout.of(Mixture(self.space.family, atoms), squareform(log_gaps - math.log(2)), summable)
+
+
+def _capacity(dim: int, mu: float) -> float:
+    """The less of two upper bounds: by the envelope of the densities, and by Jensen's inequality."""
+    j = np.arange(dim + 1)
+    log_volumes = gammaln(dim + 1) - gammaln(j + 1) - gammaln(dim - j + 1) + gammaln((dim - j) / 2 + 1)
+    log_top = logsumexp(log_volumes - gammaln(dim / 2 + 1) + j * math.log(mu / math.sqrt(2)))
+    scale = (1 - dim / 2) * math.log(2) - math.lgamma(dim / 2)
+    mode = math.sqrt(dim - 1)
+    bottom, error = quad(
+        lambda r: math.exp(scale + (dim - 1) * math.log(r) - (r + mu) ** 2 / 2), max(mode - 12, 0), mode + 12
+    )
+    b = np.linspace(0, mu, 257)
+    reach = (mu + b[1:]) ** 2 + 1e-300
+    with np.errstate(over="ignore"):
+        top = np.exp(log_top + 1e-13 * dim**2)
+        spread = (mu - b[:-1]) * (mu + b[:-1])
+        jensen = np.max(np.expm1(spread / 2 + np.log1p(spread * (np.expm1(reach) / reach))))
+    return up(min(top + bottom + error + 1e-10 - 1 - math.exp(-(mu**2)), jensen))

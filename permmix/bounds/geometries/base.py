@@ -1,0 +1,63 @@
+"""The facts about a class from which every bracket is built."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from permmix.bounds.caps import Caps
+from permmix.bounds.cells import Partition
+from permmix.bounds.witness import Witness
+from permmix.mixture import Mixture
+from permmix.results import Floats
+from permmix.spaces import Ball, Interval, Simplex
+
+Space = Interval | Ball | Simplex
+
+
+@dataclass(frozen=True)
+class Geometry(ABC):
+    """Its methods may assume that the class has more than one member."""
+
+    space: Space
+    proven: ClassVar[bool] = True
+
+    @property
+    @abstractmethod
+    def only_member(self) -> Floats | None:
+        """The atom of a class that has just one."""
+
+    @abstractmethod
+    def partition(self, k: int) -> Partition: ...
+
+    @abstractmethod
+    def caps(self, cells: int) -> Caps:
+        """The caps within each cell of a partition into at most this many."""
+
+    @cached_property
+    def whole(self) -> Caps:
+        if self.only_member is not None:
+            return Caps(np.zeros((1, 1)), np.zeros(1), np.zeros(1), 1)
+        return self.caps(1)
+
+    def cell_guesses(self, n: int) -> list[float]:
+        """Where to start looking for Theorem 1.7's best number of cells."""
+        return [3**power for power in range(12) if 3**power < n]
+
+    @cached_property
+    def prior(self) -> tuple[float, Mixture | None]:
+        return self.find_prior()
+
+    @abstractmethod
+    def find_prior(self) -> tuple[float, Mixture | None]:
+        """A lower bound on the capacity, and a prior that reaches it."""
+
+    @abstractmethod
+    def search(self, n: int) -> Witness:
+        """The best witness found with at most n items."""
+
+    @abstractmethod
+    def limit(self) -> Witness:
+        """The best proportions found for Theorem 1.5."""

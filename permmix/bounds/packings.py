@@ -1,0 +1,62 @@
+"""Points spread out in the unit ball. Nothing rests on their being the best."""
+
+import itertools
+from functools import lru_cache
+
+import numpy as np
+from scipy.optimize import minimize
+
+from permmix.bounds.cells import farthest_first
+from permmix.results import Floats
+
+_POWER = 8  # of the squared distance in the repulsion, about as steep as flows are between good witnesses
+
+
+@lru_cache(maxsize=256)
+def packing(dim: int, k: int) -> Floats:
+    """k points that repel each other, from fixed starts."""
+    if k <= dim + 1:  # a regular simplex
+        corners = np.eye(k) - 1 / k
+        points = corners @ np.linalg.qr(corners)[0][:, : k - 1]
+        return _inside(np.pad(points, ((0, 0), (0, dim + 1 - k))))
+    rng = np.random.default_rng([dim, k])
+    options = {"maxiter": int(np.clip(2e7 / k**2, 10, 80))}
+    runs = [
+        minimize(_energy, _start(dim, k, rng).ravel(), (dim,), "L-BFGS-B", jac=True, options=options)
+        for _ in range(2 if k <= 25 else 1)
+    ]
+    angles = min(runs, key=lambda run: run.fun).x.reshape(k, dim)
+    return _inside(angles * np.sinc(np.linalg.norm(angles, axis=1, keepdims=True) / np.pi))
+
+
+def cubic_grid(dim: int, side: int) -> Floats:
+    return _inside(np.array(list(itertools.product(np.linspace(-1, 1, side), repeat=dim))))
+
+
+def _inside(points: Floats) -> Floats:
+    return points * ((1 - 1e-15) / np.linalg.norm(points, axis=1).max())
+
+
+def _start(dim: int, k: int, rng: np.random.Generator) -> Floats:
+    pool = rng.normal(size=(10 * k + 100, dim))
+    radii = np.minimum(1.1 * rng.random((len(pool), 1)) ** (1 / dim), 0.999)
+    directions = pool / np.linalg.norm(pool, axis=1, keepdims=True)
+    pool = radii * directions
+    chosen, _ = farthest_first(lambda a: np.square(pool - pool[a]).sum(axis=1), k)
+    return (np.arcsin(radii) * directions)[chosen]
+
+
+def _energy(flat: Floats, dim: int) -> tuple[float, Floats]:
+    """And its gradient, for points at radius sin |y|, which keeps them inside."""
+    y = flat.reshape(-1, dim)
+    angle = np.linalg.norm(y, axis=1, keepdims=True) + 1e-12
+    shrink = np.sin(angle) / angle
+    x = y * shrink
+    norms = np.square(x).sum(axis=1)
+    squares = np.maximum(norms + norms[:, None] - 2 * x @ x.T, 1e-12)
+    np.fill_diagonal(squares, np.inf)
+    terms = squares**-_POWER
+    pull = terms / squares / terms.sum()
+    by_x = -4 * (pull.sum(axis=1, keepdims=True) * x - pull @ x)
+    by_y = shrink * by_x + y * (np.cos(angle) - shrink) / angle**2 * (by_x * y).sum(axis=1, keepdims=True)
+    return float(np.log(terms.sum())) / _POWER, by_y.ravel()

@@ -1,0 +1,58 @@
+"""A mixture with a value that its log(1 + χ²) is known to reach."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from permmix.bounds.rounding import down
+from permmix.divergence import log1p_chi2
+from permmix.mixture import Mixture
+from permmix.overlap import centred_factor
+
+FEW_ITEMS = 14  # up to here the recursion is cheap, whatever the atoms
+
+
+@dataclass(frozen=True)
+class Witness:
+    """With the method "limit", the counts are proportions, and the value is reached as they all grow."""
+
+    value: float
+    method: str
+    mixture: Mixture
+
+
+def best(witnesses: Iterable[Witness]) -> Witness:
+    return max(witnesses, key=lambda one: one.value)
+
+
+def valued(mixture: Mixture, method: str | None = None) -> Witness:
+    """Exactly or from below. Where `method` cannot do that, the heaviest atoms are thinned until it can.
+
+    Eq. 17 allows fewer items, and a cut too busy to sum adds no more than a thinner one does.
+    """
+    while mixture.counts.max() > 1:
+        with suppress(ValueError):
+            return _value(mixture, method)
+        thinned = np.minimum(mixture.counts, (mixture.counts.max() + 3) // 4)
+        mixture = Mixture(mixture.family, mixture.atoms, thinned)
+    return _value(mixture, method)
+
+
+def _value(mixture: Mixture, method: str | None) -> Witness:
+    estimate = log1p_chi2(mixture, method=method, rng=0)
+    if estimate.kind not in ("exact", "lower_bound"):
+        raise ValueError(f"the value of {mixture} is {estimate.kind}, which proves nothing")
+    error = estimate.error if estimate.kind == "exact" else 0.0
+    return Witness(down(estimate.value - error), estimate.method, mixture)
+
+
+def valued_on_line(mixture: Mixture) -> Witness:
+    """For scalar atoms: exactly where that is cheap, and otherwise from below by the chain."""
+    return valued(mixture, None if len(mixture.atoms) <= 3 or mixture.n <= FEW_ITEMS else "chain")
+
+
+def information(prior: Mixture) -> float:
+    """The χ² mutual information: the overlap matrix's trace, less 1."""
+    return float(np.square(centred_factor(prior.channel())).sum())

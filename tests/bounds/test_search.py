@@ -1,0 +1,42 @@
+"""The witness against an optimiser and a permanent that share no code with it."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.stats import poisson
+
+import permmix as pm
+
+
+def table(space, fractions):
+    """Masses, items by nodes."""
+    fractions = np.asarray(fractions)[:, None]
+    if isinstance(space.family, pm.Poisson):
+        roots = np.sqrt(space.low) + fractions * (np.sqrt(space.high) - np.sqrt(space.low))
+        return poisson.pmf(np.arange(2 * space.high + 30), roots**2)
+    if isinstance(space.family, pm.Gaussian):
+        x = np.arange(space.low - 8, space.high + 8, 0.1) - space.low - fractions * (space.high - space.low)
+        return np.exp(-(x**2) / 2) * 0.1 / np.sqrt(2 * np.pi)
+    length = np.log(space.high / space.low)
+    y = np.arange(-25, length + 3, 0.05) - fractions * length
+    return np.exp(y - np.exp(2 * y) / 2) * 0.05 * np.sqrt(2 / np.pi)
+
+
+def by_glynn(masses):
+    n = len(masses)
+    signs = np.array([(1, *rest) for rest in itertools.product((1, -1), repeat=n - 1)])
+    overlap = masses @ (masses / (masses.sum(axis=0) + 1e-300)).T
+    return math.log((signs.prod(axis=1) * (signs @ overlap).prod(axis=1)).mean() * n**n / math.factorial(n))
+
+
+def rival(space, n, starts):
+    """Every item moves freely, from random starts."""
+    rng, best = np.random.default_rng(n), 0.0
+    for m in [*range(2, n), *[n] * starts]:
+        start = np.r_[0, 1, np.clip(rng.uniform(-0.3, 1.3, m - 2), 0, 1)]
+        found = minimize(lambda x: -by_glynn(table(space, x)), start, bounds=[(0, 1)] * m, tol=1e-6)
+        best = max(best, -found.fun)
+    return best
