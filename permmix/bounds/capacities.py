@@ -3,10 +3,11 @@
 from copy import copy
 from dataclasses import dataclass, field
 
-from permmix.bounds.geometries import Space, geometry_for
+from permmix.bounds.geometries import geometry_for
 from permmix.bounds.rounding import down, up
 from permmix.mixture import Mixture
 from permmix.results import Bracket
+from permmix.spaces import Space
 
 
 @dataclass(frozen=True, kw_only=True)

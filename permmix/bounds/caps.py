@@ -7,7 +7,6 @@ import numpy as np
 
 from permmix.results import Floats
 
-MOST_CAPS = 2048
 _STRETCHES = np.linspace(0.02, 0.98, 49)
 
 

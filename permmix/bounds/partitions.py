@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from permmix.bounds.cells import Partition, best_runs, farthest_first, least_diameter
-from permmix.bounds.geometries import Space, geometry_for, has_proofs
+from permmix.bounds.geometries import geometry_for, has_proofs
 from permmix.bounds.rounding import down, up
 from permmix.checks import check_range
 from permmix.mixture import MAX_N, Mixture
 from permmix.results import Ints
+from permmix.spaces import Space
 
 
 def partition_diameter(space: Space | Mixture, k: int) -> Partition:
@@ -29,7 +30,7 @@ def partition_diameter(space: Space | Mixture, k: int) -> Partition:
 def _of_atoms(mixture: Mixture, k: int) -> Partition:
     mixture.check_size()
     family, members = mixture.family, mixture.distinct.atoms
-    renyi = np.array([family.renyi(member, members) for member in members])
+    renyi = np.array([family.renyi(one, members).reshape(len(members), -1).sum(axis=1) for one in members])
     renyi = np.maximum(renyi, renyi.T)
     np.fill_diagonal(renyi, 0)
     centres, _ = farthest_first(lambda a: renyi[a], k)
@@ -46,4 +47,6 @@ def _of_atoms(mixture: Mixture, k: int) -> Partition:
             raise ValueError("atoms must be among those of the mixture that was partitioned")
         return labels[both.labels[len(members) :]]
 
-    return Partition(down(lower, 1e-12), up(upper, 1e-12) if upper else 0.0, has_proofs(family), cell_of=cell_of)
+    return Partition(
+        down(lower, 1e-12), up(upper, 1e-12) if upper else 0.0, has_proofs(family), cell_of=cell_of
+    )

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from permmix.bounds.geometries import Space, geometry_for
+from permmix.bounds.geometries import geometry_for
 from permmix.checks import check_range
 from permmix.families import Gaussian, GaussianScale, Poisson
 from permmix.mixture import MAX_N
-from permmix.spaces import Ball, Interval, Simplex
+from permmix.spaces import Ball, Interval, Simplex, Space
 
 _SUMMED = 256
 

@@ -28,7 +28,9 @@ class Tilings:
     enclosed: list[Tiling]
 
     def best(self, cells: int, enclosed: bool = False) -> Tiling:
-        return next(one for one in reversed(self.enclosed if enclosed else self.any_shape) if one.cells <= cells)
+        return next(
+            one for one in reversed(self.enclosed if enclosed else self.any_shape) if one.cells <= cells
+        )
 
     def diameters(self, count: int) -> Floats:
         """Those of the best tilings with at most 1, 2, …, `count` cells."""
@@ -86,7 +88,9 @@ def _brick_of(sides: tuple[int, ...], height: float, points: Floats) -> Ints:
     column = np.zeros(len(points), np.int64)
     for side, x in zip(sides, points.T, strict=False):
         column = column * side + _step((x + 1) / 2, side)
-    return (np.cumsum(pieces) - pieces)[column] + _step((points[:, -1] / halves[column] + 1) / 2, pieces[column])
+    return (np.cumsum(pieces) - pieces)[column] + _step(
+        (points[:, -1] / halves[column] + 1) / 2, pieces[column]
+    )
 
 
 def _rings(width: float) -> Tiling:

@@ -9,11 +9,12 @@ from functools import lru_cache
 import numpy as np
 
 from permmix.bounds.caps import Caps
-from permmix.bounds.geometries import Geometry, Space, geometry_for
+from permmix.bounds.geometries import Geometry, geometry_for
 from permmix.bounds.rounding import up
 from permmix.checks import check_range
 from permmix.mixture import MAX_N
 from permmix.results import Floats
+from permmix.spaces import Space
 from permmix.stirling import log_poisson_peak
 
 # Numbers of cells worth trying: every small one, then steps of 8%, across which the best bound barely moves.
@@ -22,7 +23,11 @@ _CELLS = np.unique(np.round(1.08 ** np.arange(400))).astype(np.int64).tolist()
 
 def upper_bounds(space: Space, n: int | None = None) -> dict[str, float]:
     """Every bound that applies to mixtures of at most n items, or of any number, by name."""
-    bounds = {"spectral": spectral_bound(space), "series": series_bound(space), "diameter": diameter_bound(space)}
+    bounds = {
+        "spectral": spectral_bound(space),
+        "series": series_bound(space),
+        "diameter": diameter_bound(space),
+    }
     if n is not None:
         bounds["permutations"] = permutation_bound(n)
         bounds["truncated"] = truncated_bound(space, n)
@@ -44,7 +49,7 @@ def spectral_bound(space: Space) -> float:
 
 
 def series_bound(space: Space) -> float:
-    """At any n, from the expansion of χ² by degree. It suits small classes, and is infinite for large ones."""
+    """At any n, from the expansion of χ² by degree. It suits small classes only."""
     return up(_any_n(geometry_for(space))[1])
 
 

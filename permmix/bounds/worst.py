@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from permmix.bounds.geometries import Geometry, Space, geometry_for
+from permmix.bounds.geometries import Geometry, geometry_for
 from permmix.bounds.upper import upper_bounds
 from permmix.bounds.witness import Witness, best
 from permmix.checks import check_range
 from permmix.mixture import MAX_N, Mixture
 from permmix.results import Bracket
+from permmix.spaces import Space
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,9 +3,9 @@ import pytest
 from scipy.stats import norm, poisson
 
 import permmix as pm
-from permmix.bounds.partitions import eigenvalue_caps
+from permmix.bounds import eigenvalue_caps
+from permmix.bounds.geometries import geometry_for
 from permmix.bounds.rates import phase_boundaries
-from permmix.bounds.rulers import ruler_for
 
 
 def gaussian(size):
@@ -27,7 +27,7 @@ SPACES = [
 @pytest.mark.parametrize("space", SPACES, ids=str)
 def test_no_random_mixture_breaks_a_cap_or_a_bound(space):
     rng = np.random.default_rng(0)
-    caps = eigenvalue_caps(space).log_gaps[0]
+    caps = eigenvalue_caps(space)
     for _ in range(25):
         k = rng.integers(2, 5)
         counts = np.ceil(np.exp(rng.random(k) * rng.choice([0.5, 8])))
@@ -59,7 +59,7 @@ def test_poisson_gap_and_capacity_match_their_definitions(low, high):
     beta = 1 / (1 + np.exp(np.linspace(-12, 12, 2001)))[:, None]
     least = np.log((f * g / (beta * f + (1 - beta) * g)).sum(axis=1).min())
     space = pm.Interval(pm.Poisson(), low, high)
-    ruler = ruler_for(space)
+    ruler = geometry_for(space).ruler
     assert least - 1e-3 <= ruler.log_gaps(*ruler.whole)[0] <= least
     top, bottom = poisson.pmf(x, np.clip(x, low, high)), np.minimum(f, g)
     bound = top.sum() + bottom.sum() - 1 - np.sqrt(top * bottom).sum() ** 2
@@ -71,7 +71,7 @@ def test_gaussian_gap_and_capacity_match_their_definitions(size):
     x, step = np.linspace(-16, 16, 320001, retstep=True)
     f, g = norm.pdf(x, -size), norm.pdf(x, size)
     gap = np.log((2 * f * g / (f + g)).sum() * step)
-    assert gap - 1e-9 <= eigenvalue_caps(gaussian(size)).log_gaps[0, 0] <= gap
+    assert gap - 1e-9 <= eigenvalue_caps(gaussian(size))[0] <= gap
     top, bottom = norm.pdf(x, np.clip(x, -size, size)), np.minimum(f, g)
     bound = (top + bottom).sum() * step - 1 - (np.sqrt(top * bottom).sum() * step) ** 2
     assert pm.capacity(gaussian(size)).upper == pytest.approx(bound, rel=1e-6)

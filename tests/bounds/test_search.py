@@ -4,7 +4,6 @@ import itertools
 import math
 
 import numpy as np
-import pytest
 from scipy.optimize import minimize
 from scipy.stats import poisson
 
@@ -39,4 +38,27 @@ def rival(space, n, starts):
         start = np.r_[0, 1, np.clip(rng.uniform(-0.3, 1.3, m - 2), 0, 1)]
         found = minimize(lambda x: -by_glynn(table(space, x)), start, bounds=[(0, 1)] * m, tol=1e-6)
         best = max(best, -found.fun)
+    return best
+
+
+def scales(size):
+    return pm.Interval(pm.GaussianScale(), math.exp(-size), math.exp(size))
+
+
+def grouped_rival(space, n, k, starts):
+    """k atoms with free positions and counts, by Nelder–Mead from random starts."""
+
+    def loss(x):
+        shares = np.exp(x[k - 2 :] - x[k - 2 :].max())  # the last is of items left out
+        counts = 1 + np.floor((n - k) * shares[:k] / shares.sum() + 0.5)
+        counts[counts.argmax()] -= max(counts.sum() - n, 0)
+        atoms = space.at(np.r_[0, np.clip(x[: k - 2] / 4, 0, 1), 1])
+        found = pm.log1p_chi2(pm.Mixture(space.family, atoms, counts))
+        return -found.value if found.kind in ("exact", "lower_bound") else 0.0
+
+    rng, best = np.random.default_rng(k), 0.0
+    for _ in range(starts):
+        start = np.r_[np.linspace(0, 4, k)[1:-1] + rng.normal(0, 0.3, k - 2), rng.normal(0, 1, k), -2]
+        options = {"initial_simplex": start + 0.7 * np.eye(2 * k, 2 * k - 1), "maxfev": 70 * k, "xatol": 0.02}
+        best = max(best, -minimize(loss, start, method="Nelder-Mead", options=options).fun)
     return best

@@ -3,13 +3,13 @@
 from functools import lru_cache
 
 from permmix.bounds.geometries.ball import BallGeometry
-from permmix.bounds.geometries.base import Geometry, Space
+from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.geometries.gridded import GriddedGeometry
 from permmix.bounds.geometries.interval import IntervalGeometry
 from permmix.bounds.geometries.simplex import SimplexGeometry
 from permmix.bounds.rulers import RULERS
 from permmix.families import Categorical, Family
-from permmix.spaces import Ball, Interval, Simplex
+from permmix.spaces import Ball, Interval, Space
 
 
 def has_proofs(family: Family) -> bool:
@@ -18,7 +18,7 @@ def has_proofs(family: Family) -> bool:
 
 
 def geometry_for(space: Space) -> Geometry:
-    if not isinstance(space, Interval | Ball | Simplex):
+    if not isinstance(space, Space):
         raise TypeError(f"space must be a class of laws such as Interval(Poisson(), 0, 50), not {space!r}")
     return _geometry(space)
 
@@ -30,4 +30,4 @@ def _geometry(space: Space) -> Geometry:
     return BallGeometry(space) if isinstance(space, Ball) else SimplexGeometry(space)
 
 
-__all__ = ["Geometry", "Space", "geometry_for", "has_proofs"]
+__all__ = ["Geometry", "geometry_for", "has_proofs"]

@@ -9,7 +9,7 @@ from scipy.integrate import quad
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import gammaln, logsumexp
 
-from permmix.bounds.caps import MOST_CAPS, Caps
+from permmix.bounds.caps import Caps
 from permmix.bounds.cells import Partition
 from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.geometries.interval import IntervalGeometry
@@ -26,6 +26,7 @@ from permmix.spaces import Ball, Interval
 
 # Numbers of atoms worth trying: every small one, then ever longer steps.
 _SIZES = (*range(2, 25), *range(25, 64, 3), 70, 80, 91, 110, 140, 200, 300, 500, 1000, MAX_ATOMS)
+_MOST_CAPS = 2048
 _CLOSEST = 3.0  # atoms nearer than this are mostly taken for each other
 
 
@@ -47,7 +48,9 @@ class BallGeometry(Geometry):
         return Partition(
             down((radius * least) ** 2 / 4, 1e-14),
             up((radius * tiling.diameter) ** 2 / 4, 1e-14),
-            cell_of=lambda atoms: tiling.cell_of(self.space.family.check_atoms(atoms).reshape(-1, dim) / radius),
+            cell_of=lambda atoms: tiling.cell_of(
+                self.space.family.check_atoms(atoms).reshape(-1, dim) / radius
+            ),
         )
 
     def caps(self, cells: int) -> Caps:
@@ -56,14 +59,15 @@ class BallGeometry(Geometry):
         tiling = table.best(cells, enclosed=True)
         radius = self.space.radius * tiling.diameter / 2
         trace = _capacity(self.space.dim, radius)
-        diameters = radius * table.diameters(int(min(2 * trace + self.space.dim + 1, MOST_CAPS)))
+        diameters = radius * table.diameters(int(min(2 * trace + self.space.dim + 1, _MOST_CAPS)))
         distinct, places = np.unique(diameters, return_inverse=True)
         log_gaps = np.maximum(normal_log_gaps(distinct), -(distinct**2) / 4)[places]
         return Caps(log_gaps[None], np.array([np.inf]), np.array([trace]), tiling.cells)
 
     def find_prior(self) -> tuple[float, Mixture | None]:
         found = [(one.information, one.singles) for one in self._layouts]
-        found += [(information(one.singles), one.singles) for one in self._layouts[:12] if one.summable]
+        few = [one.singles for one in self._layouts if one.summable and len(one.leaks) <= 12]
+        found += [(information(prior), prior) for prior in (few[0], max(few, key=lambda one: one.n))]
         return max(found, key=lambda one: one[0])
 
     def search(self, n: int) -> Witness:

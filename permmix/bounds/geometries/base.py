@@ -12,9 +12,7 @@ from permmix.bounds.cells import Partition
 from permmix.bounds.witness import Witness
 from permmix.mixture import Mixture
 from permmix.results import Floats
-from permmix.spaces import Ball, Interval, Simplex
-
-Space = Interval | Ball | Simplex
+from permmix.spaces import Space
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ Members between the grid's may do anything, so no bracket from here is proven.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class GriddedGeometry(Geometry):
     def caps(self, cells: int) -> Caps:
         renyi = self._renyi
         edges = [*best_runs(renyi, cells, share_ends=True)[1], len(renyi) - 1]
-        runs = [slice(start, stop + 1) for start, stop in zip(edges, edges[1:], strict=False)]
+        runs = [slice(start, stop + 1) for start, stop in pairwise(edges)]
         traces = np.array([self._capacity(run) for run in runs])
         count = int(min(1.5 * traces.max() + 2, 32))
         diameters = [[best_runs(renyi[run, run], k + 1, True)[0] for k in range(count)] for run in runs]
@@ -54,7 +55,9 @@ class GriddedGeometry(Geometry):
 
     def search(self, n: int) -> Witness:
         ends = self._layouts[0]
-        lopsided = (valued(Mixture(self.space.family, ends.singles.atoms, h)) for h in ((1, n - 1), (n - 1, 1)))
+        lopsided = (
+            valued(Mixture(self.space.family, ends.singles.atoms, h)) for h in ((1, n - 1), (n - 1, 1))
+        )
         return best_of_layouts(self._layouts, n, best([ends.exact(1), *lopsided]))
 
     def limit(self) -> Witness:
@@ -66,7 +69,9 @@ class GriddedGeometry(Geometry):
         members = np.unique(self.space.at(np.linspace(0, 1, _FEWEST)))
         while (room := _MOST - len(members)) > 0:
             steps = self.space.family.renyi(members[:-1], members[1:])
-            wide = np.argsort(-steps, kind="stable")[: min(int((steps > max(_FINE, steps.max() / 3)).sum()), room)]
+            wide = np.argsort(-steps, kind="stable")[
+                : min(int((steps > max(_FINE, steps.max() / 3)).sum()), room)
+            ]
             if np.isinf(steps).all():
                 wide = np.arange(len(steps))[:room]
             finer = np.union1d(members, members[wide] / 2 + members[wide + 1] / 2)

@@ -62,7 +62,9 @@ class IntervalGeometry(Geometry):
             columns.append(ruler.log_gaps(starts.ravel(), stops.ravel()).reshape(starts.shape).min(axis=1))
         # Σ 1/k² over k > count is below 1/(count + ½), by convexity.
         tails = ruler.lengths(lows, highs) ** 2 / 4 / (count + 0.5)
-        return Caps(np.maximum.accumulate(np.column_stack(columns), axis=1), tails, traces, cells // len(lows))
+        return Caps(
+            np.maximum.accumulate(np.column_stack(columns), axis=1), tails, traces, cells // len(lows)
+        )
 
     def cell_guesses(self, n: int) -> list[float]:
         length = self.ruler.length

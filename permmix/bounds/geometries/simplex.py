@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln, logsumexp, xlog1py, xlogy
 
-from permmix.bounds.caps import MOST_CAPS, Caps
+from permmix.bounds.caps import Caps
 from permmix.bounds.cells import Partition
 from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.layouts import COUNTS
 from permmix.bounds.rounding import down, up
 from permmix.bounds.witness import FEW_ITEMS, Witness, best, valued
-from permmix.mixture import MAX_ATOMS, MAX_N, Mixture
+from permmix.mixture import MAX_N, Mixture
 from permmix.results import Floats, Ints
 from permmix.spaces import Simplex
 from permmix.stirling import log_poisson_peak
@@ -39,7 +39,9 @@ class SimplexGeometry(Geometry):
         def cell_of(atoms: ArrayLike) -> Ints:
             q = (self.space.family.check_atoms(atoms) - floor * (np.arange(m) == 0)) / (1 - floor)
             if m == 2:
-                return np.minimum(_angle(np.minimum(q[:, 1], 1) * (1 - floor)) / arc * k, k - 1).astype(np.int64)
+                return np.minimum(_angle(np.minimum(q[:, 1], 1) * (1 - floor)) / arc * k, k - 1).astype(
+                    np.int64
+                )
             sums = np.minimum(np.cumsum(np.floor(np.maximum(q, 0) * (s + m - 1) + 1e-13), axis=1), s)
             ranks = [sum(math.comb(int(c) + i, i + 1) for i, c in enumerate(row[:-1])) for row in sums]
             return np.array(ranks, np.int64)
@@ -56,9 +58,9 @@ class SimplexGeometry(Geometry):
     def caps(self, cells: int) -> Caps:
         rank, s = self.space.categories - 1, self._level(cells)
         log_gap = self._log_shared(s)
-        log_gaps = np.full((1, min(rank, MOST_CAPS)), log_gap)
-        tail = -(rank - MOST_CAPS) * log_gap if rank > MOST_CAPS else 0.0
-        return Caps(log_gaps, np.array([tail]), -rank * np.expm1([log_gap]), math.comb(s + rank, rank))
+        return Caps(
+            np.full((1, rank), log_gap), np.zeros(1), -rank * np.expm1([log_gap]), math.comb(s + rank, rank)
+        )
 
     def find_prior(self) -> tuple[float, Mixture | None]:
         corners = self._most_corners
@@ -84,7 +86,9 @@ class SimplexGeometry(Geometry):
                 mixture = self._mixture(int(base[at]), corners, int(h[at]))
                 found.append(Witness(down(values[at]), "erasures", mixture))
         # Exact values have relative accuracy, which matters when the floor is near 1.
-        found += [valued(one.mixture) for one in found if len(one.mixture.atoms) <= 4 or one.mixture.n <= FEW_ITEMS]
+        found += [
+            valued(one.mixture) for one in found if len(one.mixture.atoms) <= 4 or one.mixture.n <= FEW_ITEMS
+        ]
         found.append(valued(self._mixture(*((0, 2) if self._most_corners > 1 else (1, 1)), 1)))
         return best(found)
 
@@ -103,7 +107,7 @@ class SimplexGeometry(Geometry):
 
     @property
     def _most_corners(self) -> int:
-        return min(self.space.categories, MAX_ATOMS) - 1
+        return self.space.categories - 1
 
     def _eigenvalues(self) -> Floats:
         """λ₂, λ₃, … with one item at each corner and all others at the base."""

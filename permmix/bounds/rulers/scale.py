@@ -42,7 +42,7 @@ class ScaleRuler(Ruler):
 
 
 def _least_log_gap(r: float) -> float:
-    """For σ = 1 and e^r. In each bin of |x|, the likelihood ratio is lowered to its value at the left edge."""
+    """For σ = 1 and e^r. In each bin of |x|, the likelihood ratio is lowered to that at the left edge."""
     if r < 0.1:  # the Rényi diameter is then the sharper bound
         return -np.inf
     edges = np.linspace(0, math.sqrt(2 * r + 50), _BINS + 1)
