@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import quote
 
 import pyarrow as pa
 from pyarrow import fs
@@ -23,7 +24,7 @@ class S3Path:
             # Else the client asks Amazon's metadata address for a region and keys.
             os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
         try:
-            filesystem, key = fs.FileSystem.from_uri(url)
+            filesystem, key = fs.FileSystem.from_uri(quote(url, safe="%/:@?&=+"))
         except (pa.ArrowException, OSError) as error:
             raise SweepError(redact(f"Cannot open {url}: {error}")) from None
         if not key:

@@ -14,7 +14,8 @@ import psutil
 from sweeps.environment import QUIET_RAY, python_path
 from sweeps.execution.supervisor import Limits
 
-os.environ.update(QUIET_RAY)
+# Without a token, any user of this machine could run code in the workers.
+os.environ.update(QUIET_RAY, RAY_AUTH_MODE="token")
 
 import ray
 

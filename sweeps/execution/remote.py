@@ -2,29 +2,24 @@
 
 import os
 import socket
-from pathlib import Path
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import psutil
 
+from sweeps.environment import QUIET_RAY
 from sweeps.errors import SweepError
 from sweeps.execution.supervisor import Limits
 from sweeps.fingerprint import code_to_ship
 
-# Ray reads all of these as it is imported.
-os.environ.update(
-    RAY_AUTH_MODE="token"
-    if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(os.environ)
-    or Path.home().joinpath(".ray/auth_token").exists()
-    else "disabled",
-    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="1",
-    RAY_RUNTIME_ENV_IGNORE_GITIGNORE="1",  # A module that git ignores may still be imported.
-)
+# The driver takes its node's address, so Ray need not look for one. A module that git ignores is shipped too.
+os.environ.update(QUIET_RAY, RAY_RUNTIME_ENV_IGNORE_GITIGNORE="1")
 
 import ray
 
 from sweeps.execution.tasks import RayTasks, connect
 
+HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 PATIENCE = 10  # seconds for the head to answer
 _connected_for: object = None
 
@@ -54,9 +49,17 @@ def _join(address: str, modules: list[str]) -> None:
 
 
 def _check_head(address: str) -> None:
-    """`ray.init` would retry a wrong address or token for minutes."""
+    """`ray.init` would retry a wrong address for minutes."""
     head = urlsplit(f"//{address}")
     try:
-        socket.create_connection((head.hostname, head.port or 0), timeout=PATIENCE).close()
+        connection = socket.create_connection((head.hostname, head.port or 0), timeout=PATIENCE)
     except OSError as error:
         raise SweepError(f"cluster.address: nothing answers at {address} ({error}).") from error
+    with connection, suppress(OSError):
+        connection.sendall(HTTP2_GREETING)
+        # A head speaks HTTP/2, and so opens with a frame of type 4. Over TLS it only hangs up.
+        if connection.recv(9)[3:4] == b"\x04" or os.environ.get("RAY_USE_TLS") == "1":
+            return
+    raise SweepError(
+        f"cluster.address: what answers at {address} is not a Ray head, whose usual port is 6379."
+    )

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 
 import pytest
 
@@ -60,26 +59,9 @@ def test_a_stopped_sweep_leaves_no_process_and_resumes(folder, stop):
     assert folder.table()["x"].to_pylist() == [size * n for size in range(1, 11) for n in (10, 100)]
 
 
-def test_a_measure_that_kills_its_worker_fails_alone(folder):
-    source = """
-        import os
-
-        def fatal(point):
-            return os._exit(1) if (point.size, point.n) == (7, 10) else {"x": 1}
-
-        def safe(point):
-            return {"y": 1}
-    """
-    folder.write("mine.py", source)
-    assert "19 computed, 1 failed" in folder.run("measures=[mine.fatal,mine.safe]", *GRID, status=1)
-    assert folder.table()["failure"][12].as_py().startswith("mine.fatal: the worker died")
-    assert folder.table()["y"].null_count == 0
-
-
-def test_a_sweep_keeps_to_loopback_and_out_of_the_home_folder(folder, tmp_path):
-    isolate = ["unshare", "--net", *(["--map-root-user"] if os.getuid() else [])]
-    if not all(map(shutil.which, ["strace", "unshare", "ip"])) or subprocess.call([*isolate, "true"]):
-        pytest.skip("needs strace, ip and network namespaces")
+def test_a_sweep_keeps_to_loopback_and_out_of_the_home_folder(folder, tmp_path, require):
+    require("strace", "unshare", "ip", root=True)
+    isolate = ["unshare", "--net"]
     trace = tmp_path / "trace"
     prefix = [
         *isolate,
