@@ -58,10 +58,8 @@ def run(folder: str, *arguments: str) -> Usage:
 
 def timed(label: str, folder: str, *arguments: str) -> Usage:
     used = run(folder, *arguments)
-    print(
-        f"| {label} | {used.seconds:.1f} | {used.driver_cpu:.1f} | {used.driver_mb:.0f} | {used.others_mb:.0f} |",
-        flush=True,
-    )
+    memory = f"{used.driver_mb:.0f} | {used.others_mb:.0f}"
+    print(f"| {label} | {used.seconds:.1f} | {used.driver_cpu:.1f} | {memory} |", flush=True)
     return used
 
 
@@ -100,7 +98,7 @@ def workers(folder: str) -> list[str]:
     fixed = starting.seconds + finishing.seconds
     return [
         f"Two workers give {one.seconds / two.seconds:.2f} times one over the whole command, and "
-        f"{(one.seconds - fixed) / (two.seconds - fixed):.2f} without its {fixed:.0f} s of starting and finishing."
+        f"{(one.seconds - fixed) / (two.seconds - fixed):.2f} without {fixed:.0f} s of fixed costs."
     ]
 
 
@@ -126,8 +124,8 @@ def driver(folder: str) -> list[str]:
     # On a large cluster a batch lasts 2.4 s, or one point if that is longer.
     fed = {cost: 1 / (point / cost + batch / max(cost, 2.4)) for cost in (1e-3, 0.1, 10)}
     return [
-        f"The driver spends {point * 1e6:.1f} µs on a point and {batch * 1e3:.1f} ms on a batch. Extrapolated, "
-        "one core of it feeds "
+        f"The driver spends {point * 1e6:.1f} µs on a point and {batch * 1e3:.1f} ms on a batch. "
+        "Extrapolated, one core of it feeds "
         + "; ".join(f"{count:,.0f} workers at {cost:g} s a point" for cost, count in fed.items())
         + "."
     ]

@@ -117,6 +117,10 @@ def output_folder(text: Any) -> Place:
     folder = parse_place(text).resolve()
     if isinstance(folder, Path) and folder.exists() and not folder.is_dir():
         raise SweepError(f"output must be a folder, but {folder} is a file.")
+    if "/runtime_resources/working_dir_files/" in str(folder):
+        raise SweepError(
+            "output is in the job's working folder, which Ray deletes. Give an absolute path or S3."
+        )
     return folder
 
 
@@ -224,6 +228,8 @@ def _cluster(raw: dict[str, Any]) -> Choice:
         settings["workers"] = integer("cluster.workers", settings["workers"])
         if not 1 <= settings["workers"] <= 1024:
             raise SweepError(f"cluster.workers must be from 1 to 1024, not {settings['workers']}.")
+    if name == "local" and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
+        name, settings = "remote", {"address": None}  # A submitted job is meant for its cluster.
     if name == "remote":
         address = settings["address"] = settings["address"] or os.environ.get("RAY_ADDRESS")
         parts = re.fullmatch(r"([\w.-]+|\[[\da-f:]+\]):(\d+)", str(address))

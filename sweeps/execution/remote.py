@@ -12,8 +12,11 @@ from sweeps.errors import SweepError
 from sweeps.execution.supervisor import Limits
 from sweeps.fingerprint import code_to_ship
 
-# The driver takes its node's address, so Ray need not look for one. A module that git ignores is shipped too.
-os.environ.update(QUIET_RAY, RAY_RUNTIME_ENV_IGNORE_GITIGNORE="1")
+os.environ.update(
+    QUIET_RAY,
+    RAY_RUNTIME_ENV_IGNORE_GITIGNORE="1",  # A module that git ignores may still be imported.
+    RAY_OVERRIDE_JOB_RUNTIME_ENV="1",  # else a submitted job's own `excludes` would clash with these
+)
 
 import ray
 

@@ -17,4 +17,5 @@ class Serial:
         self._batch = batch
 
     def collect(self) -> list[tuple[Batch, Outcome | Lost]]:
-        return [(self._batch, decode(supervise(pickle.dumps(self._batch), self._limits, python_path())))]
+        answer = supervise(pickle.dumps(self._batch), self._limits, python_path(), self._batch.losses > 0)
+        return [(self._batch, decode(answer))]

@@ -90,9 +90,11 @@ class _Child:
 _child: _Child | None = None
 
 
-def supervise(batch: bytes, limits: Limits, environment: dict[str, str]) -> bytes | Lost:
+def supervise(batch: bytes, limits: Limits, environment: dict[str, str], fresh: bool) -> bytes | Lost:
     """The child's answer to a batch. The child is kept for the next batch, unless this one is lost."""
     global _child
+    if fresh:  # so that a point on trial is not blamed for what earlier ones left behind
+        stop()
     _child = _child or _Child(environment)
     answer = None
     try:

@@ -53,7 +53,8 @@ class RayTasks:
         return self._cores + 1 + self._cores // 4
 
     def submit(self, batch: Batch) -> None:
-        self._running[_supervise.remote(pickle.dumps(batch), self._limits, self._environment)] = batch
+        task = _supervise.remote(pickle.dumps(batch), self._limits, self._environment, batch.losses > 0)
+        self._running[task] = batch
 
     def collect(self) -> list[tuple[Batch, Outcome | Lost]]:
         tasks = list(self._running)

@@ -15,6 +15,7 @@ import os, socket, time
 import helper
 
 def gated(point):
+    print("computing")
     # A file in the host's own scratch folder holds up the points there.
     gate = os.path.join(os.environ["TMPDIR"], "gate")
     if os.path.exists(gate) and point.size > 1:
@@ -67,12 +68,16 @@ def test_shipped_code_gives_the_serial_numbers(cluster):
 
 def test_a_submitted_job_finds_its_cluster(cluster):
     submit = [sys.executable, "-m", "ray.scripts.scripts", "job", "submit", "--address=http://127.0.0.1:8265"]
-    sweep = ["python", "-m", "sweeps.run", "cluster=remote", "measures=[mine.gated]", *GRID]
+    sweep = ["python", "-m", "sweeps.run", "measures=[mine.gated]", *GRID]
     out = cluster["head"].run(
         *submit, "--working-dir=.", "--", *sweep, f"output={cluster.work}/submitted", **QUIET_RAY
     )
     assert sweeps.load(cluster.work / "submitted/s").equals(cluster.expected)
+    assert "(supervise pid=" in out  # what the measure printed, on a worker
     assert cluster.env["RAY_AUTH_TOKEN"] not in out
+    assert "Ray deletes" in cluster["head"].run(
+        *submit, "--working-dir=.", "--", *sweep, status=1, **QUIET_RAY
+    )
 
 
 @pytest.mark.parametrize(

@@ -49,3 +49,10 @@ def test_bad_ns_are_refused_by_name(n):
 def test_a_grid_past_the_limit_is_refused():
     with pytest.raises(SweepError, match="limit"):
         Grid.parse("lin:1:2:3000", "lin:2:3001:3000")
+
+
+def test_extra_points_fall_into_order_and_form_no_product():
+    grid = Grid.parse([1, 2], [10, 100]).adding([1.5, 0.1 + 0.2, 2, 1.5], [10, 50, 100, 10])
+    sizes, ns = grid.at(np.arange(len(grid)))
+    assert list(zip(sizes, ns, strict=True)) == [(0.3, 50), (1, 10), (1, 100), (1.5, 10), (2, 10), (2, 100)]
+    assert grid.locate(np.array([1.5, 1.5, 1]), np.array([10, 100, 50])).tolist() == [3, -1, -1]

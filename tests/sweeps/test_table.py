@@ -2,6 +2,7 @@
 
 import math
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -136,3 +137,69 @@ def test_a_later_format_is_refused_and_not_misread(tmp_path):
     pq.write_table(pa.table({"x": [1]}, metadata={FORMAT_KEY: "2"}), tmp_path / "results.parquet")
     with pytest.raises(SweepError, match="format version 2"):
         sweeps.load(tmp_path)
+
+
+def scattered(folder):
+    """Many parts of three types, with a repeated point, an old failure and a new one."""
+    for size in range(1, 31):
+        store(Cache(folder), "m", {size: {"x": size if size % 2 else size + 0.5}, 31: f"failure {size}"})
+    store(Cache(folder), "m", {1: {"x": 1}, 2: "late"})
+    return assemble(manifest(31, "m"), Cache(folder))
+
+
+def compact(folder):
+    cache = Cache(folder)
+    cache.parts("m")
+    cache.compact()
+
+
+def test_compaction_keeps_the_table_in_few_parts(tmp_path):
+    before = scattered(tmp_path)
+    compact(tmp_path)
+    assert sorted(map(len, Cache(tmp_path).parts("m"))) == [2, 15, 15]
+    assert assemble(manifest(31, "m"), Cache(tmp_path)).equals(before)
+    assert before["failure"][30].as_py() == "m: failure 30"
+
+
+@pytest.mark.parametrize("steps", [0, 1, 2, 3, 30])
+def test_compaction_cut_short_loses_and_doubles_nothing(tmp_path, monkeypatch, steps):
+    before, unlink, calls = scattered(tmp_path), Path.unlink, iter(range(steps))
+
+    def dying(path, missing_ok):  # Each write ends in an unlink too.
+        next(calls)
+        unlink(path, missing_ok)
+
+    monkeypatch.setattr(Path, "unlink", dying)
+    with pytest.raises(StopIteration):
+        compact(tmp_path)
+    assert assemble(manifest(31, "m"), Cache(tmp_path)).equals(before)
+
+
+def test_a_reader_overtaken_by_compaction_still_sees_every_row(tmp_path, monkeypatch):
+    before, glob = scattered(tmp_path), Path.glob
+
+    def overtaken(path, pattern):
+        listed = list(glob(path, pattern))
+        monkeypatch.undo()
+        compact(tmp_path)
+        return listed
+
+    monkeypatch.setattr(Path, "glob", overtaken)
+    assert assemble(manifest(31, "m"), Cache(tmp_path)).equals(before)
+
+
+@pytest.mark.parametrize("name", ["finished", "interrupted"])
+def test_a_store_of_version_1_opens_whole(name):
+    """The store is frozen: if this fails, mend the reader."""
+    table = sweeps.load(Path(__file__).parent / "store_v1" / name)
+    assert table.to_pylist() == [
+        {"family": "poisson", "design": "uniform", "design_atoms": 3, "size": size, "n": n, "seed": seed}
+        | (
+            {"status": "ok", "failure": None, "x": size * n, "v": [[size], [n]], "text": "θ"}
+            if (size, n) != (2, 10)
+            else {"status": "failed", "failure": "mine.f: ValueError: no (mine.py, line 3)"}
+            | dict.fromkeys(["x", "v", "text"])
+        )
+        for seed in (0, 1)
+        for size, n in [(1, 10), (1, 10**12), (1.5, 10), (2, 10), (2, 10**12)]
+    ]

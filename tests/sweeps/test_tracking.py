@@ -2,7 +2,6 @@
 
 import math
 import re
-import shutil
 import socket
 import subprocess
 
@@ -70,8 +69,8 @@ def test_the_ui_refuses_a_folder_without_runs(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_link_opens_on_the_runs(folder, tmp_path):
+def test_the_link_opens_on_the_runs(folder, tmp_path, require):
+    require("chromium")
     folder.write("mine.py", "def one(point): return {'x': 1}")
     folder.sweep(*TRACKED, "measures=[mine.one]", "name=findable")
     server = folder.start(module="sweeps.ui")
