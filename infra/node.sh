@@ -39,14 +39,16 @@ export AWS_SHARED_CREDENTIALS_FILE=${AWS_SHARED_CREDENTIALS_FILE:-$HOME/.aws/cre
 
 # Ray also looks up its route to a public address to learn its IP, even when told it. So that is switched
 # off for its daemons, and `ray start`, which refuses to join a cluster with it off, is handed the answer.
+# Ray Client's server, which has no switch and takes the head down if it starts slowly, is left out.
 export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0
 ray_cli='
 import sys
 from ray._private import ray_constants, services
-from ray.scripts.scripts import main
+from ray.scripts import scripts
 ip = sys.argv.pop(1)
 ray_constants.ENABLE_RAY_CLUSTER, services.get_node_ip_address = True, lambda address=None: ip
-main()'
+scripts.get_ray_client_dependency_error = lambda: "not wanted"
+scripts.main()'
 
 HOME=$private "${PYTHON:-python}" -c "$ray_cli" "$2" start --block --disable-usage-stats "${options[@]}" &
 node=$!

@@ -22,7 +22,7 @@ from sweeps.lookup import find_measure, unknown
 from sweeps.measures import BUILT_IN
 from sweeps.point import SPACES, Case, Choice
 
-KEYS = "family design cluster grid measures regret seed refine limits dry_run output name tracking"
+KEYS = "family design cluster grid measures regret seed refine limits dry_run output name report tracking"
 CLUSTER_KEYS = {"local": ["workers"], "remote": ["address"], "serial": []}
 # What else lives in an output folder.
 RESERVED_NAMES = re.compile(r"cache|mlartifacts|mlflow\.db.*", re.IGNORECASE)
@@ -54,6 +54,7 @@ class Settings:
     dry_run: bool
     output: Place
     given_name: str | None
+    report: bool
     tracking: Tracking
 
     def record(self) -> dict[str, Any]:
@@ -106,6 +107,7 @@ def parse_settings(raw: dict[str, Any]) -> Settings:
         limits=_limits(raw),
         dry_run=_flag("dry_run", raw["dry_run"]),
         given_name=_name(raw["name"]),
+        report=_flag("report.enabled", _section("report.", raw["report"], ["enabled"])["enabled"]),
         tracking=_tracking(raw),
         output=output_folder(raw["output"]),
     )

@@ -40,9 +40,7 @@ class _Member:
 
         law = getattr(stats, str(self.law), None)
         if not isinstance(law, stats.rv_continuous | stats.rv_discrete):
-            raise ValueError(
-                f"law must be a name in scipy.stats, such as laplace, not {self.law!r}"
-            )
+            raise ValueError(f"law must be a name in scipy.stats, such as laplace, not {self.law!r}")
         return law(**{self.parameter: theta}, **dict(self.fixed))
 
 

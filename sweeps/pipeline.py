@@ -64,7 +64,7 @@ def run_sweep(settings: Settings) -> int:
         cache.compact()
         del cache
         identity = report_identity(parquet)
-        report = _report(folder, table, identity)
+        report = _report(folder, table, identity) if settings.report else Report({}, [])
         if settings.tracking.enabled:
             drawn = report or Report({}, [])
             entry = Entry(

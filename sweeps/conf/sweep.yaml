@@ -31,6 +31,8 @@ limits:
 dry_run: false # count new and cached points and estimate the time; store nothing
 output: results # or s3://BUCKET/FOLDER
 name: null
+report:
+  enabled: true
 tracking:
   enabled: true
   uri: null # an MLflow server; by default <output>/mlflow.db

@@ -27,7 +27,13 @@ def gated(point):
 def where(point):
     return {"host": socket.gethostname(), "code": __file__}
 """
-GRID = ("grid.size=lin:1:20:20", "grid.n=[10,100]", "tracking.enabled=false", "name=s")
+GRID = (
+    "grid.size=lin:1:20:20",
+    "grid.n=[10,100]",
+    "tracking.enabled=false",
+    "report.enabled=false",
+    "name=s",
+)
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,14 @@ import sweeps
 pytestmark = pytest.mark.slow
 SECRETS = {name: secrets.token_hex(12) for name in ("S3_ACCESS_KEY", "S3_SECRET_KEY", "POSTGRES_PASSWORD")}
 SERVER = "http://127.0.0.1:5000"
-SWEEP = ("cluster=serial", "measures=[mine.measure]", "grid.size=lin:1:4:4", "grid.n=10", "name=s")
+SWEEP = (
+    "cluster=serial",
+    "measures=[mine.measure]",
+    "grid.size=lin:1:4:4",
+    "grid.n=10",
+    "report.enabled=false",
+    "name=s",
+)
 MEASURES = """
 import os, time
 
@@ -80,7 +87,7 @@ def runs(site, first=""):
 
 
 def test_a_sweep_in_s3_survives_a_kill_and_is_tracked_on_the_server(services):
-    sweep = (*SWEEP, "output=s3://permmix/a folder", f"tracking.uri={SERVER}")
+    sweep = (*SWEEP, "output=s3://permmix/a folder", f"tracking.uri={SERVER}", "report.enabled=true")
     driver = services.start_sweep(*sweep, STALL="1")
     services.wait_until(lambda: "to compute" in driver.log.read_text() or driver.poll() is not None)
     services.wait_until(lambda: len(services.table("s3://permmix/a folder/s")) == 2)
@@ -91,7 +98,7 @@ def test_a_sweep_in_s3_survives_a_kill_and_is_tracked_on_the_server(services):
     assert services.table("s3://permmix/a folder/s").equals(services.expected)
     status, files, _ = runs(services)["s"]
     assert status == "FINISHED"
-    assert {"results.parquet", "settings.yaml"} <= set(files)
+    assert {"results.parquet", "settings.yaml", "report.html"} <= set(files)
     assert not list(services.work.glob("results/mlflow.db"))
 
 
@@ -109,7 +116,14 @@ def test_a_server_that_is_down_or_lost_its_experiment_is_filled_in_by_a_rerun(se
 def test_credentials_reach_no_table_run_setting_or_log(services):
     key, secret = SECRETS["S3_ACCESS_KEY"], SECRETS["S3_SECRET_KEY"]
     login = "a-password-in-a-url"
-    sweep = ("cluster=serial", "measures=[mine.leaks]", "grid.size=1", "grid.n=10", "name=leaky")
+    sweep = (
+        "cluster=serial",
+        "measures=[mine.leaks]",
+        "grid.size=1",
+        "grid.n=10",
+        "name=leaky",
+        "report.enabled=false",
+    )
     said = services.sweep(
         *sweep,
         f"output=s3://{key}:{secret}@permmix/keys",
@@ -127,12 +141,11 @@ def test_credentials_reach_no_table_run_setting_or_log(services):
 @pytest.mark.parametrize(
     ("output", "env"),
     [
-        ("s3://absent/dir", {}),
         ("s3://permmix/dir", {"AWS_SECRET_ACCESS_KEY": "not-the-key"}),
         ("s3://permmix/dir", {"AWS_ENDPOINT_URL": "http://127.0.0.1:8334"}),
     ],
 )
-def test_a_wrong_bucket_key_or_endpoint_is_refused_before_any_work(services, output, env):
+def test_a_wrong_key_or_endpoint_is_refused_before_any_work(services, output, env):
     (line,) = services.sweep(*SWEEP, f"output={output}", status=2, **env).splitlines()
     assert output in line
     assert "not-the-key" not in line

@@ -35,7 +35,14 @@ def test_the_batch_script_runs_a_sweep_on_every_node_and_stops_its_head(site):
     site["a"].start("bash", step)
     job = {"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": "head,a", "SLURM_SUBMIT_DIR": str(site.root)}
     job |= {"PATH": f"{programs}:{site.env['PATH']}", "STEP": str(step), "RAY_AUTH_TOKEN": ""}
-    sweep = ("measures=[mine.where]", "grid.size=lin:1:6:6", "grid.n=10", "name=s", "tracking.enabled=false")
+    sweep = (
+        "measures=[mine.where]",
+        "grid.size=lin:1:6:6",
+        "grid.n=10",
+        "name=s",
+        "tracking.enabled=false",
+        "report.enabled=false",
+    )
     site["head"].run("bash", site.root / "infra/sweep.sbatch", *sweep, **job)
     assert set(sweeps.load(site.work / "results/s")["host"].to_pylist()) == {"head", "a"}
     site.wait_until(lambda: not site["head"].succeeds("pgrep", "raylet|gcs_server"))

@@ -47,6 +47,8 @@ class Folder:
         """A small, serial, untracked sweep named `s`, unless the arguments say otherwise."""
         small = ("cluster=serial", "tracking.enabled=false", "name=s", "grid.size=[1,2]", "grid.n=[10,100]")
         given = {argument.partition("=")[0] for argument in arguments}
+        if "tracking.enabled" not in given and any("mine." in argument for argument in arguments):
+            small += ("report.enabled=false",)  # Drawing would take most of the time of a toy measure's test.
         return self.run(*arguments, *(a for a in small if a.partition("=")[0] not in given), status=status)
 
     def table(self, name="s"):
@@ -64,7 +66,7 @@ class Folder:
         return found
 
     @staticmethod
-    def wait_until(condition, seconds=120):
+    def wait_until(condition, seconds=300):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, "timed out"

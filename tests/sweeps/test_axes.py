@@ -47,6 +47,7 @@ def test_bounds_is_computed_once_for_all_variants(folder):
         "design=two_point",
         "seed=[0,1]",
         "regret.rtol=[0.1,0.2]",
+        "report.enabled=false",
         "grid.size=1",
         "grid.n=10",
     )
@@ -78,9 +79,7 @@ def test_refined_points_show_mid_sweep_and_replay_from_the_cache(folder):
     assert pc.all(pc.greater(table["worst_lower"], 0)).as_py()
     (folder.path / "results/s/results.parquet").unlink()
     assert folder.table().equals(table)
-    drawn = (folder.path / "results/s/report.html").stat().st_mtime_ns
     assert f"{len(table)} reused, 0 computed" in folder.sweep(*sweep)
-    assert (folder.path / "results/s/report.html").stat().st_mtime_ns == drawn
 
 
 def test_a_dry_run_counts_and_estimates_and_stores_nothing(folder):
@@ -93,13 +92,17 @@ def test_a_dry_run_counts_and_estimates_and_stores_nothing(folder):
     assert sorted(folder.path.rglob("*")) == before
 
 
-def test_an_edited_report_is_redrawn_and_one_that_raises_costs_no_table(folder):
+def test_a_report_is_redrawn_only_if_edited_and_one_that_raises_costs_no_table(folder):
     folder.write("mine.py", MEASURES)
+    sweep, page = ("measures=[mine.naps]", "report.enabled=true"), folder.path / "results/s/report.html"
     report = copy_of_sweeps(folder) / "report/__init__.py"
-    folder.sweep("measures=[mine.naps]")
+    folder.sweep(*sweep)
+    drawn = page.stat().st_mtime_ns
+    folder.sweep(*sweep)
+    assert page.stat().st_mtime_ns == drawn
     report.write_text(report.read_text() + "\ndef build_report(*_):\n    raise ValueError('no ink')\n")
-    out = folder.sweep("measures=[mine.naps]", status=2)
+    out = folder.sweep(*sweep, status=2)
     assert "4 reused" in out
     assert "report could not be drawn (ValueError: no ink)" in out
     assert len(sweeps.load(folder.path / "results/s/results.parquet")) == 4
-    assert not (folder.path / "results/s/report.html").exists()
+    assert not page.exists()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import permmix
 
-SERIAL = ("cluster=serial", "tracking.enabled=false", "grid.size=1")
+SERIAL = ("cluster=serial", "tracking.enabled=false", "report.enabled=false", "grid.size=1")
 MEASURES = """
     import os
     import helper

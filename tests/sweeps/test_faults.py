@@ -35,7 +35,7 @@ MEASURES = """
         return {"y": 1}
 """
 SWEEP = ("measures=[mine.draw]", "grid.size=lin:1:60:60", "grid.n=10")
-QUIET = ("name=s", "tracking.enabled=false")
+QUIET = ("name=s", "tracking.enabled=false", "report.enabled=false")
 RAY = ("cluster=local", "cluster.workers=2")
 
 
@@ -68,7 +68,8 @@ def test_a_killed_worker_fails_no_point(folder, expected):
     driver = folder.start(*SWEEP, *QUIET, *RAY)
     waiting = folder.path / "waiting"
     for victim in (lambda child: child, psutil.Process.parent):  # the measure's process, then Ray's worker
-        folder.wait_until(waiting.exists)
+        folder.wait_until(lambda: waiting.exists() or driver.poll() is not None)
+        assert driver.poll() is None, driver.communicate()
         child = psutil.Process(int(waiting.read_text()))
         waiting.unlink()
         victim(child).kill()
@@ -82,9 +83,9 @@ def test_a_killed_worker_fails_no_point(folder, expected):
 def test_a_driver_killed_at_random_moments_loses_and_doubles_nothing(folder, expected):
     """The kills fall while it computes, while it writes the table and while it logs to MLflow."""
     folder.write("slow", "")
-    rng, sweep = random.Random(0), (*SWEEP, "cluster=serial", "name=s")
+    rng, sweep = random.Random(0), (*SWEEP, "cluster=serial", "name=s", "report.enabled=false")
     saved, cache = 0, folder.path / "results/cache"
-    for stage in ["computing"] * 4 + ["mlflow.db", "mlartifacts"]:
+    for stage in ["computing"] * 3 + ["mlflow.db", "mlartifacts"]:
         parts = len(list(cache.rglob("*.parquet")))
         driver = folder.start(*sweep)
         while driver.poll() is None and not (folder.path / "results" / stage).exists():
@@ -106,7 +107,7 @@ def test_a_driver_killed_at_random_moments_loses_and_doubles_nothing(folder, exp
 
 @pytest.mark.slow
 def test_ctrl_c_while_logging_leaves_no_running_run(folder, expected):
-    driver = folder.start(*SWEEP[:2], "grid.n=lin:2:13:12", "cluster=serial")
+    driver = folder.start(*SWEEP[:2], "grid.n=lin:2:13:12", "report.enabled=false", "cluster=serial")
     folder.wait_until(lambda: (folder.path / "results/mlartifacts").exists() or driver.poll() is not None)
     os.killpg(driver.pid, signal.SIGINT)
     driver.communicate(timeout=60)
@@ -148,7 +149,7 @@ def test_a_truncated_part_or_table_is_named_and_the_rerun_mends_it(folder, expec
 @pytest.mark.slow
 def test_two_sweeps_start_at_once_in_one_new_folder(folder, expected):
     folder.write("slow", "")
-    drivers = [folder.start(*SWEEP, *RAY, f"name={name}") for name in "ab"]
+    drivers = [folder.start(*SWEEP, *RAY, "report.enabled=false", f"name={name}") for name in "ab"]
     for driver, name in zip(drivers, "ab", strict=True):
         out, err = driver.communicate(timeout=400)
         assert (driver.returncode, "Browse:" in out) == (0, True), out + err

@@ -8,7 +8,14 @@ import signal
 import pytest
 
 pytestmark = pytest.mark.slow
-GRID = ("grid.size=lin:1:10:10", "grid.n=[10,100]", "name=s", "tracking.enabled=false", "cluster.workers=2")
+GRID = (
+    "grid.size=lin:1:10:10",
+    "grid.n=[10,100]",
+    "name=s",
+    "tracking.enabled=false",
+    "report.enabled=false",
+    "cluster.workers=2",
+)
 
 
 def test_serial_and_ray_give_the_same_table(folder):
