@@ -58,7 +58,6 @@ def _simulate(
 ) -> Estimate[float]:
     risk = population.risks.sum()
     oracle = Distances(population, np.clip(rtol, 1e-3, 0.05), rng)
-    crossings = population.expected.repeats @ population.expected.leaving.sum(axis=1)
     most = int(max(_CAP / oracle.cost, _MIN_DRAWS / 3))
     wanted = int(min(np.clip(_FIRST_ROUND / oracle.cost, _MIN_DRAWS, _BATCH), most))
     batches: list[Floats] = []
@@ -76,8 +75,7 @@ def _simulate(
         draws = np.vstack(batches)
         adjusted = _adjust(draws[:, 0] / risk, draws[:, 2:])
         value, noise = risk * adjusted.mean(), risk * adjusted.std(ddof=1) / np.sqrt(drawn)
-        # Two crossings at once may be too rare to have shown up; they weigh about a draw, or less.
-        noise = np.hypot(noise, abs(value) * min(1.5 / drawn, crossings))
+        noise = np.hypot(noise, abs(value) * population.unseen(drawn))
         bias = draws[:, 1].mean() + _CHANNEL_ERROR * abs(value)
         target = max(atol, rtol * value, 1.2 * bias, 1e-300)
         if np.hypot(noise, bias) <= target or drawn >= most:

@@ -13,6 +13,7 @@ from permmix.mixture import Mixture
 from permmix.results import Floats, Ints
 
 MAX_ENTRIES = 3 * 10**7  # nodes times atoms
+_LARGE_STAKE = 0.1
 _NEGLIGIBLE = 1e-8  # a node's expected observations, and its share of the stakes
 
 
@@ -113,6 +114,15 @@ class Population:
             stakes += items @ self.stakes[support, a]
         # Planting multiplies a data set's density by its total stake.
         return histograms, 2 / (1 + stakes.mean(axis=1)), stakes
+
+    def unseen(self, draws: int) -> float:
+        """The share of the gap that this many draws may have missed.
+
+        Two items with large stakes at once may be too rare to show up. They weigh about a draw, or less.
+        """
+        large = (self.masses * self.counts)[:, :, None] * (self.stakes > _LARGE_STAKE)
+        shares, items = (large * self.stakes).sum(axis=(0, 1)), large.sum(axis=(0, 1))
+        return float((shares * np.minimum(1.5 / draws, items)).max())
 
     @cached_property
     def _supports(self) -> list[Ints]:
