@@ -106,6 +106,7 @@ def seconds(name: str, points: int, steps: int) -> float:
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         environment = os.environ | ONE_THREAD | QUIET_RAY | QUIET_MLFLOW
         environment |= {"HOME": folder, "STEPS": str(steps), "PYTHONPATH": f"{ROOT}:{ROOT / 'benchmarks'}"}
+        environment["RAY_worker_niceness"] = "0"  # as in a sweep
         start = time.perf_counter()
         run = subprocess.run([sys.executable, *command], cwd=folder, env=environment, capture_output=True)
         if run.returncode:

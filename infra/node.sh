@@ -27,6 +27,8 @@ if [[ -z ${RAY_AUTH_TOKEN:-} ]]; then
     fail "there is no token. Give every node the same one: export RAY_AUTH_TOKEN=\$(openssl rand -hex 32)"
 fi
 export RAY_AUTH_MODE=token
+# At Ray's own setting, any other busy program on the machine would starve the workers.
+export RAY_worker_niceness=${RAY_worker_niceness:-0}
 
 # With statistics off, Ray still reports that they are off, and asks cloud metadata addresses who hosts it
 # unless it finds this file in the home folder.

@@ -43,6 +43,8 @@ def _start(workers: int | None, home: str) -> None:
     # Ray asks cloud metadata addresses who hosts it, unless it finds this file in the home folder.
     Path(private, "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.update(python_path(), HOME=private, RAY_AUTH_TOKEN=_TOKEN)
+    # At Ray's own setting, any other busy program on the machine would starve the workers.
+    os.environ.setdefault("RAY_worker_niceness", "0")
     others = set(psutil.Process().children(recursive=True))
     try:
         connect(
