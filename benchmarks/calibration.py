@@ -36,6 +36,9 @@ def _ratios(solve: Callable[..., pm.Estimate], methods: list[str]) -> Ratios:
             # Where an approximation is as good as the exact value, there is nothing to compare it with.
             if result.kind == "exact" or reported > 30 * np.linalg.norm(truth.error):
                 yield f"{method} ({result.kind})", np.linalg.norm(result.value - truth.value) / reported
+                if np.ndim(result.value):
+                    entries = np.abs(result.value - truth.value) / (result.error + truth.error + 1e-300)
+                    yield f"{method}, worst entry", entries.max()
 
 
 def _affordable(mixture: pm.Mixture) -> list[str]:
@@ -100,7 +103,7 @@ def collect(quantity: Callable[[Generator], Ratios], cases: int, seed: int) -> d
     for case in range(12 * cases):
         for label, ratio in quantity(np.random.default_rng([seed, case])):
             found[label].append(ratio)
-            tried[label.split()[0]] += 1
+            tried[label.split()[0].strip(",")] += "(" in label
         if case >= cases and min(tried.values()) >= cases:
             break
     return {label: np.array(found[label]) for label in sorted(found)}

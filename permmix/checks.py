@@ -5,22 +5,25 @@ from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from permmix.results import Floats
 
 
 def finite_array(values: ArrayLike, name: str) -> Floats:
     """A float64 copy of `values`, which must be real and finite."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} must have no masked entries")
+    if np.ma.is_masked(values) or issparse(values):
+        raise ValueError(f"{name} must be a plain array, neither masked nor sparse")
     try:
-        array = np.asarray(values)
-        if array.dtype.kind == "c":
-            require(array.imag == 0, array, "an imaginary part must be 0")
-        array = np.array(array.real, dtype=float, order="C")
+        given = np.asarray(values)
+        if given.dtype.kind == "c":
+            require(given.imag == 0, given, "an imaginary part must be 0")
+        array = np.array(given.real, dtype=float, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
     require(np.isfinite(array), array, f"{name} must be finite, not NaN or infinite")
+    if given.dtype.char in "gO":  # long doubles and objects such as Decimal
+        require((array != 0) | (given == 0), given, f"{name} must be within float64's range")
     return array
 
 

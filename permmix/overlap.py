@@ -53,8 +53,13 @@ def centred_factor(channel: Channel) -> Floats:
     blocks = []
     for patch in channel.patches:
         _, marginal = _log_joint(patch, weights)
+        flat = np.abs(patch.ratios).max(axis=1) < 0.5
+        if whole := len(patch.atoms) == len(
+            counts
+        ):  # a tiny log-ratio needs a marginal as accurate as itself
+            marginal[flat, 0] = np.log1p(np.expm1(patch.ratios[flat]) @ weights)
         # The projection below removes the 1 anyway; expm1 does so before it can cost digits.
-        ratio = np.expm1 if len(patch.atoms) == len(counts) else np.exp
+        ratio = np.expm1 if whole else np.exp
         rows = np.exp((patch.base[:, None] + marginal) / 2) * ratio(patch.ratios - marginal)
         rows[np.abs(rows) < 1e-150] = 0
         triangle = np.linalg.qr(rows * np.sqrt(weights[patch.atoms]), mode="r")

@@ -45,3 +45,9 @@ class Bracket:
     lower: float
     upper: float
     proven: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.lower <= self.upper:
+            raise ArithmeticError(
+                f"the bracket's lower end {self.lower} is not below its upper end {self.upper}"
+            )

@@ -110,3 +110,8 @@ def test_edge_cases_give_the_right_log(matrix, expected):
 def test_bad_matrices_are_refused_by_cause(matrix, message):
     with pytest.raises(ValueError, match=message):
         pm.log_permanent(matrix)
+
+
+def test_rounding_does_not_build_up_over_a_thousand_rows():
+    found = pm.log_permanent(np.triu(np.ones((1000, 1000)), -1))
+    assert abs(found.value - 999 * log(2)) <= found.error < 1e-11

@@ -30,13 +30,14 @@ def test_overlap_matrix_and_its_eigenvalues_follow_the_definition(seed):
     "mixture",
     [
         pm.Mixture(pm.Gaussian(), [-1e-9, 1e-9], [3, 10**9]),
+        pm.Mixture(pm.Gaussian(), [0, 1e-18], [10**12, 1]),
         pm.Mixture(pm.Gaussian(), np.linspace(-0.05, 0.05, 5)),
         pm.Mixture(pm.Poisson(), [0, 1e-12], [10**12, 1]),
         pm.Mixture(pm.Poisson(), [5, 5.001, 5.002], [1, 10**6, 2]),
     ],
 )
 def test_tiny_eigenvalues_have_relative_accuracy(mixture):
-    with mp.workdps(60):
+    with mp.workdps(80):
         expected = np.array(definitions.precise_eigenvalues(mixture, mp.mpf(1) / 4), dtype=float)
     np.testing.assert_allclose(pm.spectrum(mixture).eigenvalues, expected, rtol=1e-7)
 

@@ -9,8 +9,8 @@ from permmix.decisions.population import Population
 from permmix.divergence import log1p_chi2
 from permmix.mixture import Mixture
 from permmix.results import Estimate, Floats, Seed
+from permmix.stirling import log_multinomial_peak
 
-_CHANNEL_ERROR = 1e-5  # relative, of the rough channel
 _CAP = 3e10  # operations, at which sampling stops
 _FIRST_ROUND = 1e8
 _MIN_DRAWS, _BATCH = 96, 512
@@ -25,13 +25,15 @@ def regret_gap(
     "limit", the value as n → ∞, and "sampling".
     """
     check_options(method, ("limit", "sampling"), rtol, atol)
-    population = Population.of(mixture) if len(mixture.distinct.atoms) > 1 else None
+    if len(mixture.distinct.atoms) == 1:
+        return Estimate(0.0, 0.0, method or "limit", "exact")
+    population = Population.of(mixture)
     # The gap is at most the separable oracle's risk, so where that underflows nothing is left to find.
-    if population is None or population.risks.sum() < 1e-290:
-        return Estimate(0.0, 0.0 if population is None else 1e-290, method or "limit", "exact")
+    if population.risks.sum() < (least := max(1e-270 * np.ptp(population.features) ** 2, 1e-290)):
+        return Estimate(0.0, least, method or "limit", "exact")
     linear = LinearTilt(population)
     if method != "sampling" and (limit := linear.limit()):
-        error = limit.error + _CHANNEL_ERROR * limit.value
+        error = limit.error + population.blur(limit.value)
         if method or error <= max(atol, max(rtol, 1e-4) * limit.value):
             return Estimate(limit.value, error, limit.method, limit.kind)
     if method == "limit":
@@ -49,7 +51,11 @@ def regret_gap_bound(mixture: Mixture, *, rng: Seed = None) -> float:
     if (transfer := mixture.family.regret_transfer(mixture.atoms)) is None:
         return np.inf
     factor, atoms = transfer
-    found = log1p_chi2(Mixture(mixture.family, atoms, mixture.counts), rtol=2e-3, rng=rng)
+    try:
+        sharper = Mixture(mixture.family, atoms, mixture.counts)
+    except ValueError:  # past the family's limit, where the bound for perfect separation serves
+        return -factor * log_multinomial_peak(mixture.distinct.counts)
+    found = log1p_chi2(sharper, rtol=2e-3, rng=rng)
     return factor * (found.value + 10 * found.error)
 
 
@@ -57,7 +63,7 @@ def _simulate(
     population: Population, linear: LinearTilt, rtol: float, atol: float, rng: np.random.Generator
 ) -> Estimate[float]:
     risk = population.risks.sum()
-    oracle = Distances(population, np.clip(rtol, 1e-3, 0.05), rng)
+    oracle = Distances(population, float(np.clip(rtol, 1e-3, 0.05)), rng)
     most = int(max(_CAP / oracle.cost, _MIN_DRAWS / 3))
     wanted = int(min(np.clip(_FIRST_ROUND / oracle.cost, _MIN_DRAWS, _BATCH), most))
     batches: list[Floats] = []
@@ -76,7 +82,7 @@ def _simulate(
         adjusted = _adjust(draws[:, 0] / risk, draws[:, 2:])
         value, noise = risk * adjusted.mean(), risk * adjusted.std(ddof=1) / np.sqrt(drawn)
         noise = np.hypot(noise, abs(value) * population.unseen(drawn))
-        bias = draws[:, 1].mean() + _CHANNEL_ERROR * abs(value)
+        bias = draws[:, 1].mean() + population.blur(value)
         target = max(atol, rtol * value, 1.2 * bias, 1e-300)
         if np.hypot(noise, bias) <= target or drawn >= most:
             return Estimate(max(float(value), 0.0), float(np.hypot(noise, bias)), "sampling", "sampled")

@@ -4,6 +4,7 @@ import numpy as np
 
 from permmix.decisions.population import Population
 from permmix.laplacian import resistances, strongest_tree
+from permmix.matching.problem import EPS
 from permmix.matching.saddle import Normal
 from permmix.overlap import centred_factor
 from permmix.results import Estimate, Floats, Ints
@@ -31,6 +32,10 @@ class LinearTilt:
         self._form = sum((pull.T * expected.repeats) @ pull for pull in pulls)
         laplacian = np.diag(expected.coupling.sum(axis=1)) - expected.coupling
         self.damped_gap = float((self._form * (laplacian @ self._centred)).sum())
+        # Beside an eigenvalue near 1, those of near-duplicate atoms are lost to rounding, and that mean too.
+        rounding = EPS * np.abs(self._form).ravel() @ (np.abs(laplacian) @ np.abs(self._centred)).ravel()
+        if rounding > 1e-4 * self.damped_gap:
+            self._form, self.damped_gap = 0 * self._form, 0.0
 
     def limit(self) -> Estimate[float] | None:
         """Σ_j λ_j/(1 − λ_j) · E Cov(θ, ψ_j | X)², or None unless every cut that matters is crossed often."""

@@ -56,12 +56,11 @@ def pi_oracle(
     shift = conditional_shift(problem, prior, features, effort)
     value = np.clip(prior @ features + shift.value, features.min(axis=0), features.max(axis=0))
     # A log-likelihood far from 0 has been rounded in proportion, and the posterior with it.
-    blur = np.abs(log_prior).max(where=problem.leaving > EPS, initial=1) * np.ptp(features, axis=0)
-    rounding = (
-        4
-        * EPS
-        * (prior @ np.abs(features) + np.abs(value) + problem.leaving.sum(axis=1, keepdims=True) * blur)
+    doubt = np.column_stack(
+        [np.einsum("ia,ia->i", problem.probs, np.abs(f - f[problem.anchors, None])) for f in features.T]
     )
+    size = np.abs(log_prior).max(where=problem.leaving > EPS, initial=1)
+    rounding = 4 * EPS * (prior @ np.abs(features) + np.abs(value) + size * doubt)
     error = np.sqrt(shift.noise**2 + shift.unseen**2 + shift.bias**2) + rounding
     shape = (len(places), *atoms.shape[1:])
     return Estimate(value[places].reshape(shape), error[places].reshape(shape), shift.method, shift.kind)

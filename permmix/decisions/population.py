@@ -8,11 +8,12 @@ import numpy as np
 from permmix.channel import Channel, Patch, log_normaliser
 from permmix.laplacian import resistances
 from permmix.matching import Matching
-from permmix.matching.problem import TINY
+from permmix.matching.problem import EPS, TINY
 from permmix.mixture import Mixture
 from permmix.results import Floats, Ints
 
 MAX_ENTRIES = 3 * 10**7  # nodes times atoms
+_CHANNEL_ERROR = 1e-5  # relative
 _LARGE_STAKE = 0.1
 _NEGLIGIBLE = 1e-8  # a node's expected observations, and its share of the stakes
 
@@ -34,7 +35,7 @@ class Population:
                 f"{len(atoms)} atoms this far apart need {channel.nodes} nodes, "
                 f"past the regret gap's limit of {MAX_ENTRIES:g} atoms times nodes"
             )
-        features = (atoms - atoms[len(atoms) // 2]).reshape(len(atoms), -1)
+        features = atoms.reshape(len(atoms), -1)
         whole = cls(channel.log_masses(), channel.counts, features, atoms.ndim == 1)
         stakes = (whole.masses * whole.stakes.sum(axis=2)) @ channel.counts
         kept = (whole.masses @ channel.counts > _NEGLIGIBLE) | (stakes > _NEGLIGIBLE * stakes.sum())
@@ -87,7 +88,7 @@ class Population:
         own = 1 / h + 1 / h[:, None]
         apart = np.clip(resistances(self.expected.coupling + 1e-9)[0] - own, 1e-6 * own, 1)
         moves = self.features.T[:, :, None] - self.features.T[:, None, :]
-        losses = ((posterior @ (moves * np.sqrt(apart))) ** 2).sum(axis=0)
+        losses = ((posterior @ (moves / np.abs(moves).max() * np.sqrt(apart))) ** 2).sum(axis=0)
         seen = (posterior - h / h.sum()) / np.sqrt(h)
         usual = self.masses.T @ seen
         news = (seen**2).sum(axis=1, keepdims=True) - 2 * seen @ usual.T + (usual**2).sum(axis=1)
@@ -114,6 +115,11 @@ class Population:
             stakes += items @ self.stakes[support, a]
         # Planting multiplies a data set's density by its total stake.
         return histograms, 2 / (1 + stakes.mean(axis=1)), stakes
+
+    def blur(self, gap: float) -> float:
+        """What the rough channel, and rounding in the two oracles, may do to a gap of this size."""
+        rounding = 4 * EPS * self.risks.sum() ** 0.5
+        return _CHANNEL_ERROR * abs(gap) + rounding * (rounding + abs(gap) ** 0.5)
 
     def unseen(self, draws: int) -> float:
         """The share of the gap that this many draws may have missed.

@@ -24,7 +24,7 @@ class Gaussian(ScalarFamily):
     discrete = False
 
     def __post_init__(self) -> None:
-        if not 1e-100 <= self.sigma <= 1e100:
+        if not 1e-100 <= float(self.sigma) <= 1e100:
             raise ValueError(f"sigma must be positive, from 1e-100 to 1e100, not {self.sigma}")
         object.__setattr__(self, "sigma", float(self.sigma))
 

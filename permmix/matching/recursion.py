@@ -23,7 +23,7 @@ def value(problem: Matching, budget: float, cutoff: float = 1e-18) -> Estimate[f
     if (run := _run(problem, budget / _STEP_COST, cutoff, False)) is None:
         return None
     _, log_total, lost, _ = run
-    rounding = 2 * EPS * (problem.n + abs(log_total))
+    rounding = 4 * EPS * (problem.n + abs(log_total))
     if lost <= _EXACT:
         return Estimate(log_total, rounding + lost, "recursion", "exact")
     return Estimate(log_total - rounding, 2 * rounding + lost, "recursion", "lower_bound")
@@ -84,6 +84,7 @@ def _sweep(
     moves = np.empty((steps if keep else 0, 3), np.int32)  # from, to and entry
     inflow = np.empty(steps + 1 if keep else 0)  # each move's share of its target's mass
     states, first, taken, known, log_total, lost = 1, 0, 0, 0, 0.0, 0.0
+    carry = 0.0
     for t in range(len(plan.starts)):
         start, entry = plan.starts[t], plan.offsets[t]
         span = plan.offsets[t + 1] - entry
@@ -138,7 +139,8 @@ def _sweep(
             next_mass[s] /= total
         left, next_left, keys, next_keys = next_left, left, next_keys, keys
         mass, next_mass, prospect, next_prospect = next_mass, mass, next_prospect, prospect
-        first, states, log_total = first + states, made, log_total + np.log(total)
+        first, states, term = first + states, made, np.log(total) - carry
+        log_total, carry = log_total + term, (log_total + term - log_total) - term  # Kahan's sum
     return log_total, lost, _trace_back(moves[:taken], inflow, first + 1, len(plan.probs)) if keep else inflow
 
 

@@ -85,6 +85,9 @@ class Normal:
         probs = self.problem.probs
         felt = np.einsum("ia,ia->i", probs, self.strain)[:, None]
         second = _TABLE_ERROR * strain * (np.minimum(self.strain + felt, 1) + 1 / self.problem.n)
+        # Restoring the totals spreads any row's error over every row in doubt about the same column.
+        doubt = self.problem.repeats[:, None] * probs * (1 - probs) + TINY**2
+        second = np.maximum(second, np.einsum("ia,ia->a", doubt, second) / doubt.sum(axis=0))
         return probs * (second + TOLERANCE / self.problem.n**0.5)
 
 
@@ -133,11 +136,13 @@ def _edgeworth(normal: Normal) -> tuple[float, float]:
             6 * c[:, None] * anchored + 2 * moved,
         ]
     )
-    pulled_x = x @ inverse
-    xx, xy, yy = pulled_x @ x.T, pulled_x @ y.T, y @ inverse @ y.T
-    terms = xx * (xx * yy + 2 * xy * xy.T) / 3
-    trace = (np.diag(xx) @ y + 2 * np.diag(xy) @ x) / 3
-    correction = fourth / 8 - trace @ inverse @ trace / 8 - terms.sum() / 12
-    return float(correction), EPS * float(
-        np.abs(terms).sum() + np.abs(trace) @ np.abs(inverse) @ np.abs(trace)
-    )
+    pulled_x, pulled_y = x @ inverse, y @ inverse
+    square, magnitude = 0.0, 0.0
+    for start in range(0, len(x), 512):
+        part = slice(start, start + 512)
+        xx, xy, yx, yy = (left[part] @ right.T for left in (pulled_x, pulled_y) for right in (x, y))
+        terms = xx * (xx * yy + 2 * xy * yx) / 3
+        square, magnitude = square + terms.sum(), magnitude + np.abs(terms).sum()
+    trace = ((pulled_x * x).sum(axis=1) @ y + 2 * (pulled_x * y).sum(axis=1) @ x) / 3
+    correction = fourth / 8 - trace @ inverse @ trace / 8 - square / 12
+    return float(correction), EPS * float(magnitude + np.abs(trace) @ np.abs(inverse) @ np.abs(trace))

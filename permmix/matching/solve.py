@@ -41,7 +41,6 @@ def conditional_shift(problem: Matching, prior: Floats, features: Floats, effort
     The error aimed at is `atol`, or `rtol` of the shift, in the Euclidean norm over all picks.
     """
     parts = split(problem, effort.cutoff)
-    features = features - features[len(features) // 2]
     value = _moved(parts.probs - prior, prior.argmax(axis=1), features)
     noise, unseen, bias = np.zeros((3, *value.shape))
     shifts = []
@@ -111,7 +110,9 @@ class _BlockShift:
                 break
             sweeps, last = int(min(sweeps * np.clip(1.3 * missed**2, 4, 32), budget)), (mean, noise)
         leaving = self.block.leaving
-        unseen = self._spread(leaving / np.maximum(sweeps * count * leaving.sum(axis=1, keepdims=True), 1))
+        unseen = self._spread(
+            leaving / np.maximum(sweeps * count / 3 * leaving.sum(axis=1, keepdims=True), 1)
+        )
         return Shift(mean, noise, unseen, self._spread(table.error) + drift, table.method, table.kind)
 
     def _shift(self, table: Floats) -> Floats:
@@ -119,13 +120,12 @@ class _BlockShift:
 
     def _spread(self, errors: Floats | float) -> Floats:
         """How far errors of these sizes in the table could move each row's mean."""
-        means = self.block.probs @ self.features
-        return np.column_stack(
-            [
-                (errors * np.abs(f - m[:, None])) @ np.ones(len(f))
-                for f, m in zip(self.features.T, means.T, strict=True)
-            ]
-        )
+        errors, spreads = np.broadcast_to(errors, self.block.probs.shape), []
+        for f in self.features.T:
+            beyond = f - f[self.block.anchors, None]
+            beyond -= np.einsum("ia,ia->i", self.block.probs, beyond)[:, None]
+            spreads.append(np.einsum("ia,ia->i", errors, np.abs(beyond)))
+        return np.column_stack(spreads)
 
     def _size(self, values: Floats) -> float:
         return float(np.sqrt(self.block.repeats @ (values**2).sum(axis=1)))
@@ -140,9 +140,8 @@ def lengthening(shift: Floats, error: Floats) -> Floats:
 
 
 def _moved(change: Floats, anchors: Ints, features: Floats) -> Floats:
-    """change · features, for rows that sum to 0. The anchor's entry, the least accurate, is not used."""
-    change[np.arange(len(change)), anchors] = 0
-    return change @ features - (change @ np.ones((len(features), 1))) * features[anchors]
+    """change · features, for rows that sum to 0. Taken from each anchor, to keep close features apart."""
+    return np.column_stack([np.einsum("ia,ia->i", change, f - f[anchors, None]) for f in features.T])
 
 
 def _share(effort: Effort, block: Matching, parts: Split, norm: int) -> Effort:

@@ -109,6 +109,7 @@ def _evaluate(
     rows, k = log_weights.shape
     probs, anchors = np.zeros((rows, k)), np.empty(rows, np.int64)
     moved, variance, placed, log_norm = np.zeros(k), np.zeros(k), np.zeros(k, np.int64), 0.0
+    carry = 0.0
     for i in range(rows):
         j, top, rest = 0, -np.inf, 0.0
         for a in range(k):
@@ -130,7 +131,8 @@ def _evaluate(
         moved[j] -= repeats[i] * rest * stay
         variance[j] += repeats[i] * rest * stay * stay
         placed[j] += repeats[i]
-        log_norm += repeats[i] * (top + np.log1p(rest))
+        term = repeats[i] * (top + np.log1p(rest)) - carry
+        log_norm, carry = log_norm + term, (log_norm + term - log_norm) - term  # Kahan's sum
     for a in range(k):
         moved[a] += placed[a] - totals[a]
     return probs, anchors, moved, variance, log_norm

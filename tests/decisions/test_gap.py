@@ -96,3 +96,11 @@ def test_one_atom_or_atoms_never_confused_leave_no_gap(atoms):
 def test_the_limit_is_refused_where_crossings_are_rare():
     with pytest.raises(ValueError, match="method='limit' needs"):
         pm.regret_gap(pm.Mixture(pm.Gaussian(), [-4, 4], [5, 5]), method="limit")
+
+
+@pytest.mark.parametrize("outliers", [[], [60], [1e12, 2e12, 3e12]])
+@pytest.mark.parametrize("apart", [1e-4, 1e-9, 1e-17])
+def test_far_outliers_leave_a_close_pair_its_own_gap(apart, outliers):
+    found = pm.regret_gap(pm.Mixture(pm.Gaussian(), [0, apart, *outliers]), rng=0)
+    assert abs(found.value - apart**4 / 8) <= 3 * found.error
+    assert found.error < max(0.03 * found.value, 1e-60)

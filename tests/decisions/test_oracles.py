@@ -88,3 +88,19 @@ def test_bad_observations_are_refused_by_cause(x, message):
 def test_an_observation_that_no_atom_could_give_is_refused():
     with pytest.raises(ValueError, match="impossible under every atom"):
         pm.separable_oracle(pm.Mixture(pm.Poisson(), [0], [2]), [0, 2])
+
+
+def test_far_outliers_cost_a_close_pair_no_digits():
+    found = pm.pi_oracle(pm.Mixture(pm.Poisson(), [0.1, 0.3, 1e13, 2e13, 3e13]), [2, 0, 1e13, 2e13, 3e13])
+    np.testing.assert_allclose(found.value[:2], [0.28, 0.12], rtol=1e-13)
+    assert found.error[:2].max() < 1e-12
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_each_entry_of_an_approximate_oracle_has_an_honest_error(seed):
+    x = np.random.default_rng(seed).normal(np.repeat([0, 1.5], [2, 300]))
+    mixture = pm.Mixture(pm.Gaussian(), [0, *(1.5 + 1e-9 * np.arange(10))], [2, *[30] * 10])
+    odds = np.exp(-1.5 * x)
+    pairs = odds * (odds.sum() - odds)  # the chance that this observation is one of the two from 0
+    found = pm.pi_oracle(mixture, x, method="coarse", rng=0)
+    assert np.all(np.abs(found.value - 1.5 * (1 - 2 * pairs / pairs.sum())) <= 5 * found.error + 1e-8)

@@ -17,9 +17,9 @@ def test_reported_errors_cover_the_true_ones_without_dwarfing_them(quantity, cas
     for case in range(cases):
         for label, ratio in quantity(np.random.default_rng([7, case])):
             found[label].append(ratio)
-    everything = np.concatenate(list(found.values()))
-    assert np.mean(everything <= 3) >= 0.97
-    assert everything.max() < 10
+    whole = np.concatenate([ratios for label, ratios in found.items() if "worst entry" not in label])
+    assert np.mean(whole <= 3) >= 0.97
+    assert max(map(max, found.values())) < 10
     approximate = [r for label, r in found.items() if "(sampled)" in label or "(asymptotic)" in label]
     assert all(np.median(ratios) > 0.1 for ratios in approximate if len(ratios) >= 15)
     assert max(map(len, approximate)) >= 15
