@@ -1,6 +1,6 @@
 """`log_permanent` beside The Walrus, qc-permanent and exqalibur, on the same matrices and threads.
 
-    pip install '.[peers]' && python -m benchmarks.permanents [--seed 0] [--largest 30]
+    pip install '.[bench]' && python -m benchmarks.permanents [--seed 0] [--largest 30]
 
 Times are the best of repeated runs, in milliseconds. Errors are against a sum of positive terms.
 """

@@ -2,9 +2,10 @@
 
 from permmix.matching.choice import TABLE_METHODS, VALUE_METHODS
 from permmix.matching.problem import Effort, Matching
-from permmix.matching.solve import Shift, conditional_shift, lengthening, log_probability
+from permmix.matching.shift import Shift, conditional_shift, lengthening
 from permmix.matching.support import usable_weights
 from permmix.matching.tilt import balance
+from permmix.matching.value import log_probability
 
 __all__ = [
     "TABLE_METHODS",

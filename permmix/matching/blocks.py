@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from permmix.laplacian import components
-from permmix.matching.problem import Matching
+from permmix.matching.problem import Effort, Matching
 from permmix.results import Floats, Ints
 
 
@@ -18,6 +18,14 @@ class Split:
     sizes: Ints  # picks in each block, listed or not
     escapes: Floats  # each row's chance of leaving its block
     log_confined: float  # log P(no pick leaves its block)
+
+    def share(self, effort: Effort, block: Matching, norm: int) -> Effort:
+        """A block's part of the work, and of a tolerance on the blocks' errors in this norm."""
+        if len(self.blocks) == 1:
+            return effort
+        share = len(block.totals) / sum(len(columns) for _, columns, _ in self.blocks)
+        quick = effort.quick * max(share, 0.03)
+        return replace(effort, atol=effort.atol * share ** (1 / norm), cap=effort.cap * share, quick=quick)
 
 
 def split(problem: Matching, cutoff: float) -> Split:

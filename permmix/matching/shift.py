@@ -1,26 +1,13 @@
-"""A whole matching, block by block: its value, or how conditioning on the totals moves each row's mean."""
+"""How conditioning on the totals moves each row's mean, block by block."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from permmix.matching.blocks import Split, split
-from permmix.matching.choice import choose_table, choose_value
+from permmix.matching.blocks import split
+from permmix.matching.choice import choose_table
 from permmix.matching.problem import Effort, Matching, Table, combined
-from permmix.results import Estimate, Floats, Ints, Kind
-from permmix.stirling import log_multinomial_peak
-
-
-def log_probability(problem: Matching, effort: Effort) -> Estimate[float]:
-    """log P(S = totals)."""
-    parts = split(problem, effort.cutoff)
-    between = -log_multinomial_peak(parts.sizes) if len(parts.sizes) > 1 else 0.0
-    effort = replace(effort, atol=max(effort.atol, effort.rtol * between))
-    results = [choose_value(block, _share(effort, block, parts, 1)) for _, _, block in parts.blocks]
-    method, kind = combined((r.kind for r in results), (r.method for r in results))
-    noise = np.linalg.norm([r.error for r in results if r.kind == "sampled"])
-    error = np.hypot(noise, parts.log_confined**2 + sum(r.error for r in results if r.kind != "sampled"))
-    return Estimate(parts.log_confined + sum(r.value for r in results), float(error), method, kind)
+from permmix.results import Floats, Ints, Kind
 
 
 @dataclass(frozen=True)
@@ -45,7 +32,7 @@ def conditional_shift(problem: Matching, prior: Floats, features: Floats, effort
     noise, unseen, bias = np.zeros((3, *value.shape))
     shifts = []
     for rows, columns, block in parts.blocks:
-        shift = _BlockShift(block, value[rows], features[columns], _share(effort, block, parts, 2)).solve()
+        shift = _BlockShift(block, value[rows], features[columns], parts.share(effort, block, norm=2)).solve()
         value[rows], noise[rows], unseen[rows], bias[rows] = (
             shift.value,
             shift.noise,
@@ -142,12 +129,3 @@ def lengthening(shift: Floats, error: Floats) -> Floats:
 def _moved(change: Floats, anchors: Ints, features: Floats) -> Floats:
     """change · features, for rows that sum to 0. Taken from each anchor, to keep close features apart."""
     return np.column_stack([np.einsum("ia,ia->i", change, f - f[anchors, None]) for f in features.T])
-
-
-def _share(effort: Effort, block: Matching, parts: Split, norm: int) -> Effort:
-    """A block's part of the work, and of a tolerance on the blocks' errors in this norm."""
-    if len(parts.blocks) == 1:
-        return effort
-    share = len(block.totals) / sum(len(columns) for _, columns, _ in parts.blocks)
-    quick = effort.quick * max(share, 0.03)
-    return replace(effort, atol=effort.atol * share ** (1 / norm), cap=effort.cap * share, quick=quick)
