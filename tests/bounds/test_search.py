@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.stats import poisson
 
 import permmix as pm
+from permmix.bounds.witness import valued_on_line
 
 
 def table(space, fractions):
@@ -62,3 +63,58 @@ def grouped_rival(space, n, k, starts):
         options = {"initial_simplex": start + 0.7 * np.eye(2 * k, 2 * k - 1), "maxfev": 70 * k, "xatol": 0.02}
         best = max(best, -minimize(loss, start, method="Nelder-Mead", options=options).fun)
     return best
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        *(pm.Interval(pm.Gaussian(), -size, size) for size in (1, 2.6, 5)),
+        *(pm.Interval(pm.Poisson(), *ends) for ends in ((0, 1), (0, 9), (0.3, 25))),
+        *map(scales, (0.7, 2.44, 4.1)),
+    ],
+    ids=str,
+)
+def test_an_independent_optimiser_gains_under_one_percent(space):
+    for n in (4, 9):
+        assert rival(space, n, 4) <= 1.01 * pm.worst_case(space, n).lower
+    assert grouped_rival(space, 60, 3, 1) <= 1.01 * pm.worst_case(space, 60).lower
+
+
+@pytest.mark.parametrize(
+    "space", [pm.Interval(pm.Gaussian(), 0, 13), pm.Interval(pm.Poisson(), 0, 40), scales(6)]
+)
+def test_an_independent_permanent_confirms_the_witness(space):
+    worst = pm.worst_case(space, 13)
+    start, end = space.family.to_natural([space.low, space.high])
+    fractions = (space.family.to_natural(worst.witness.atoms) - start) / (end - start)
+    assert worst.lower == pytest.approx(by_glynn(table(space, np.repeat(fractions, worst.witness.counts))))
+
+
+@pytest.mark.parametrize(("space", "n"), [(pm.Interval(pm.Gaussian(), 0, 24), 400), (scales(12), 1000)])
+def test_fourier_inversion_confirms_a_chains_witness(space, n):
+    worst = pm.worst_case(space, n)
+    assert worst.lower_method == "chain"
+    assert 0.99 <= worst.lower / pm.log1p_chi2(worst.witness, method="fourier").value <= 1
+
+
+def test_a_finalist_too_busy_for_the_chain_is_thinned():
+    busy = pm.Mixture(pm.Gaussian(), [0, 4, 8, 12], [2e12] * 4)
+    with pytest.raises(ValueError, match="cannot do"):
+        pm.log1p_chi2(busy, method="chain")
+    found = valued_on_line(busy)
+    assert 0 < found.value <= pm.log1p_chi2(found.mixture).value
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 9))])
+def test_classes_off_the_grid_get_an_answer(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(6):
+        length, low = 10 ** rng.uniform(-4, 2.4), 10 ** rng.uniform(-6, 9) * rng.integers(2)
+        for space in (
+            pm.Interval(pm.Gaussian(), low, low + length),
+            pm.Interval(pm.Poisson(), low, (low**0.5 + length / 2) ** 2),
+            scales(length / 2),
+            pm.Simplex(round(10 ** rng.uniform(0.3, 2)), math.exp(-length)),
+        ):
+            worst = pm.worst_case(space, round(10 ** rng.uniform(0.3, 13)))
+            assert 0 < worst.lower <= worst.upper < 12 * worst.lower

@@ -8,19 +8,44 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 
 from permmix.bounds.caps import Caps
 from permmix.bounds.cells import Partition, best_runs, least_diameter
 from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.layouts import Layout, best_limit, best_of_layouts
 from permmix.bounds.witness import Witness, best, information, valued
+from permmix.families import Family
+from permmix.families.pointwise import renyi_from
 from permmix.mixture import Mixture
 from permmix.overlap import log_flows
 from permmix.results import Floats
 from permmix.spaces import Interval
 
 _FEWEST, _MOST = 17, 129  # members in the grid
+_ROUNDS = 24
 _FINE, _COARSE = 0.02, 0.7  # neighbours' Rényi divergence: enough, and too much to say anything between them
+
+
+@dataclass(frozen=True)
+class _Grid:
+    members: Floats
+    roots: Floats  # of the masses, members by nodes
+    renyi: Floats
+
+
+def _measured(family: Family, members: Floats) -> _Grid:
+    channel = Mixture(family, members).channel(rough=True)
+    logs = channel.log_masses().T / 2
+    roots = np.exp(logs)
+    if len(channel.patches) > 1:  # far members then share no nodes
+        return _Grid(members, roots, np.array([family.renyi(one, members) for one in members]))
+    # One quadrature serves every pair. Affinities that underflow are summed again from logs.
+    shared = roots @ roots.T
+    log_shared = np.log(np.maximum(shared, 1e-200))
+    for a, faint in enumerate(shared < 1e-200):
+        log_shared[a, faint] = np.logaddexp.reduce(logs[a] + logs[faint], axis=1)
+    return _Grid(members, roots, renyi_from(squareform(pdist(roots, "sqeuclidean")), log_shared))
 
 
 @dataclass(frozen=True)
@@ -33,13 +58,13 @@ class GriddedGeometry(Geometry):
         return np.array(self.space.low) if self.space.low == self.space.high else None
 
     def partition(self, k: int) -> Partition:
-        upper, starts = best_runs(self._renyi, k, share_ends=True)
-        lower = least_diameter(self._renyi, k)
-        edges, check = self._members[starts[1:]], self.space.family.check_atoms
+        upper, starts = best_runs(self._grid.renyi, k, share_ends=True)
+        lower = least_diameter(self._grid.renyi, k)
+        edges, check = self._grid.members[starts[1:]], self.space.family.check_atoms
         return Partition(lower, upper, False, cell_of=lambda atoms: np.searchsorted(edges, check(atoms)))
 
     def caps(self, cells: int) -> Caps:
-        renyi = self._renyi
+        renyi = self._grid.renyi
         edges = [*best_runs(renyi, cells, share_ends=True)[1], len(renyi) - 1]
         runs = [slice(start, stop + 1) for start, stop in pairwise(edges)]
         traces = np.array([self._capacity(run) for run in runs])
@@ -64,50 +89,36 @@ class GriddedGeometry(Geometry):
         return best_limit(self._layouts)
 
     @cached_property
-    def _members(self) -> Floats:
+    def _grid(self) -> _Grid:
         """The ends, and midpoints between neighbours until these are close in law."""
-        members = np.unique(self.space.at(np.linspace(0, 1, _FEWEST)))
-        while (room := _MOST - len(members)) > 0:
-            steps = self.space.family.renyi(members[:-1], members[1:])
-            wide = np.argsort(-steps, kind="stable")[
-                : min(int((steps > max(_FINE, steps.max() / 3)).sum()), room)
-            ]
-            if np.isinf(steps).all():
-                wide = np.arange(len(steps))[:room]
+        grid = _measured(self.space.family, np.unique(self.space.at(np.linspace(0, 1, _FEWEST))))
+        for _ in range(_ROUNDS):
+            members, steps = grid.members, np.diag(grid.renyi, 1)
+            wide = np.flatnonzero(steps >= max(_FINE, steps.max() / 8))
+            wide = wide[np.argsort(-steps[wide], kind="stable")[: _MOST - len(members)]]
             finer = np.union1d(members, members[wide] / 2 + members[wide + 1] / 2)
             if len(finer) == len(members):
                 break
-            members = finer
-        return members
-
-    @cached_property
-    def _renyi(self) -> Floats:
-        first, second = np.triu_indices(len(self._members), 1)
-        renyi = np.zeros((len(self._members),) * 2)
-        renyi[first, second] = self.space.family.renyi(self._members[first], self._members[second])
-        return renyi + renyi.T
-
-    @cached_property
-    def _masses(self) -> Floats:
-        return np.exp(Mixture(self.space.family, self._members).channel(rough=True).log_masses())
+            grid = _measured(self.space.family, finer)
+        return grid
 
     def _capacity(self, run: slice) -> float:
         """The envelope bound, in a form that does not cancel."""
-        if np.diag(self._renyi[run, run], 1).max() > _COARSE:
+        if np.diag(self._grid.renyi[run, run], 1).max() > _COARSE:
             return np.inf
-        top, bottom = np.sqrt(self._masses[:, run].max(axis=1)), np.sqrt(self._masses[:, run].min(axis=1))
-        return float(np.square(top - bottom).sum() - (1 - top @ bottom) ** 2)
+        top, bottom = self._grid.roots[run].max(axis=0), self._grid.roots[run].min(axis=0)
+        return max(float(np.square(top - bottom).sum() - (1 - top @ bottom) ** 2), 0.0)
 
     @cached_property
     def _layouts(self) -> list[Layout]:
         """The farthest pair, then members evenly spaced along the Hellinger arc until they crowd."""
-        members = self._members
-        arc = np.append(0, np.cumsum(np.sqrt(-np.expm1(-np.diag(self._renyi, 1)))))
-        picks = [np.unique(np.unravel_index(self._renyi.argmax(), self._renyi.shape))]
+        members = self._grid.members
+        arc = np.append(0, np.cumsum(np.sqrt(-np.expm1(-np.diag(self._grid.renyi, 1)))))
+        picks = [np.unique(np.unravel_index(self._grid.renyi.argmax(), self._grid.renyi.shape))]
         for k in np.unique(np.round(3 * 1.15 ** np.arange(28)).astype(int)):
             pick = np.unique(np.abs(arc - np.linspace(0, arc[-1], k)[:, None]).argmin(axis=1))
             picks.append(pick)
-            if len(pick) < k or np.median(self._renyi[pick[:-1], pick[1:]]) < 1:
+            if len(pick) < k or np.median(self._grid.renyi[pick[:-1], pick[1:]]) < 1:
                 break
         singles = [Mixture(self.space.family, members[pick if len(pick) > 1 else [0, -1]]) for pick in picks]
         return [Layout.of(one, log_flows(one.channel())) for one in singles]

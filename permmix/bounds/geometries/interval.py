@@ -11,6 +11,7 @@ from permmix.bounds.caps import Caps
 from permmix.bounds.cells import Partition
 from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.pairs import SHORT, best_lopsided, ends, slowest_pair
+from permmix.bounds.polish import polished
 from permmix.bounds.products import product_bound
 from permmix.bounds.rounding import down, up
 from permmix.bounds.rulers import RULERS, Ruler
@@ -21,6 +22,7 @@ from permmix.results import Floats, Ints
 from permmix.spaces import Interval
 
 _MOST_CAPS = 64
+_POLISHED = 20  # the most items for which exact values are cheap enough to climb on
 _LONG = 300.0  # past this natural length, a closed form stands in for even grids
 
 
@@ -85,7 +87,9 @@ class IntervalGeometry(Geometry):
     def search(self, n: int) -> Witness:
         if self.ruler.length < SHORT:
             return valued(best_lopsided(self.ruler, n, lambda mixture: valued(mixture).value))
-        return best(map(valued_on_line, candidates(self.ruler, n)))
+        found = best(map(valued_on_line, candidates(self.ruler, n)))
+        # Without normal tails, light atoms are confused with more than their neighbours.
+        return found if self.ruler.quadratic or n > _POLISHED else polished(self.ruler, found, n)
 
     def limit(self) -> Witness:
         # In a short interval the limit is below the value of a single item at one end.

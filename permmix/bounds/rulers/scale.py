@@ -47,7 +47,7 @@ def _least_log_gap(r: float) -> float:
         return -np.inf
     edges = np.linspace(0, math.sqrt(2 * r + 50), _BINS + 1)
     tails = erfc(edges / _ROOT2)
-    log_f = np.log(np.maximum(tails[:-1] - tails[1:], 1e-320)) + r
+    log_f = np.log(tails[:-1] - tails[1:]) + r
     log_g = log_f - r - edges[:-1] ** 2 * math.expm1(-2 * r) / 2
     return math.log(tangent_floor(np.exp(np.minimum(log_f, 100)), np.exp(log_g))) - r - 1e-9
 
