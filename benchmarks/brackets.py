@@ -18,12 +18,12 @@ NS = [10**e for e in range(1, 13)]
 GRIDS: dict[str, tuple[Callable[[float], Space], float, float, int]] = {
     "gaussian": (lambda size: pm.Interval(pm.Gaussian(), -size, size), 0.05, 50, 46),
     "poisson": (lambda size: pm.Interval(pm.Poisson(), 0, size), 0.01, 2500, 46),
-    "poisson_from_1": (lambda size: pm.Interval(pm.Poisson(), 1, 1 + size), 0.01, 2500, 24),
+    "poisson_range": (lambda size: pm.Interval(pm.Poisson(), 1, 1 + size), 0.01, 2500, 46),
     "gaussian_scale": (lambda size: pm.Interval(pm.GaussianScale(), *np.exp([-size, size])), 0.1, 20, 24),
-    "ball_2": (lambda size: pm.Ball(2, size), 0.1, 12, 24),
-    "ball_3": (lambda size: pm.Ball(3, size), 0.1, 6, 24),
-    "categorical_3": (lambda size: pm.Simplex(3, math.exp(-size)), 0.7, 20, 24),
-    "categorical_10": (lambda size: pm.Simplex(10, math.exp(-size)), 0.7, 20, 24),
+    "ball_2": (lambda size: pm.Ball(2, size), 0.1, 12, 20),
+    "ball_3": (lambda size: pm.Ball(3, size), 0.1, 6, 20),
+    "categorical_4": (lambda size: pm.Simplex(4, math.exp(-size)), 0.7, 20, 20),
+    "categorical_10": (lambda size: pm.Simplex(10, math.exp(-size)), 0.7, 20, 20),
 }
 
 

@@ -1,6 +1,6 @@
 """Caps on the eigenvalues of a class's mixtures, and the bounds on log(1 + χ²) that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,11 +47,19 @@ class Caps:
         repeats[:, -1] = np.maximum(left[:, -1] / np.maximum(full[:, -1], 1e-300), 1)
         return values, log_gaps, repeats
 
+    def of_items(self, n: int) -> "Caps":
+        """For at most n items, which have only n − 1 eigenvalues to fill."""
+        full = -np.expm1(self.log_gaps[:, : n - 1])
+        most = full.sum(axis=1) + (n - 1 - full.shape[1]) * full[:, -1]
+        return replace(self, traces=np.minimum(self.traces, most)) if (most < self.traces).any() else self
+
+    @cached_property
     def spectral(self) -> Floats:
         """Eq. 16 at the filled caps, or at all of them if that is less."""
         _, log_gaps, repeats = self.filled
         return np.minimum(-(repeats * log_gaps).sum(axis=1), self.tails - self.log_gaps.sum(axis=1))
 
+    @cached_property
     def series(self) -> Floats:
         """χ² = S₂ + S₃ + …: two terms bounded directly, and the rest by eq. 16 at stretched eigenvalues."""
         values, _, repeats = self.filled

@@ -13,6 +13,7 @@ from permmix.results import Floats
 
 _CLOSE = 0.015  # candidates this near the best may overtake it when valued exactly
 _FINALISTS = 4
+_BUSIEST = 400.0  # the largest flow left to the chain, whose cost grows with it
 _MANY = 40  # atoms, past which one more or less changes little
 
 
@@ -36,7 +37,7 @@ def candidates(ruler: Ruler, n: int) -> list[Mixture]:
         relaxed = [_climb(ruler, *start, n) for start in _starts(ruler, n)]
         best = max(layout.value for layout in relaxed + layouts)
         for layout in _leaders(relaxed, best - 0.03 * best):
-            layouts += _whole(ruler, layout, n)
+            layouts += [_thinned(ruler, whole) for whole in _whole(ruler, layout, n)]
     best = max(layout.value for layout in layouts)
     space = ruler.space
     return [
@@ -161,6 +162,19 @@ def _whole(ruler: Ruler, relaxed: _Layout, n: int) -> list[_Layout]:
             break
         best = leader
     return found
+
+
+def _thinned(ruler: Ruler, layout: _Layout) -> _Layout:
+    """With fewer items wherever a cut is very busy. They add next to nothing, and eq. 17 lets them go."""
+    positions, counts = _positions(layout.gaps), layout.counts.copy()
+    while len(counts) > 3:
+        log_flows = ruler.flows(positions[:-1], positions[1:], counts[:-1], counts[1:])[0]
+        busy = np.flatnonzero(log_flows > np.log(_BUSIEST))
+        if not len(busy):
+            break
+        sides = np.union1d(busy, busy + 1)
+        counts[sides] = np.ceil(counts[sides] / 2)
+    return _Layout(_evaluate(ruler, layout.gaps, counts)[0], layout.gaps, counts)
 
 
 def _moves(counts: Floats, ideal: Floats) -> list[Floats]:

@@ -24,8 +24,8 @@ _CELLS = np.unique(np.round(1.08 ** np.arange(400))).astype(np.int64).tolist()
 def upper_bounds(space: Space, n: int | None = None) -> dict[str, float]:
     """Every bound that applies to mixtures of at most n items, or of any number, by name."""
     bounds = {
-        "spectral": spectral_bound(space),
-        "series": series_bound(space),
+        "spectral": spectral_bound(space, n),
+        "series": series_bound(space, n),
         "diameter": diameter_bound(space),
     }
     if n is not None:
@@ -43,14 +43,14 @@ def eigenvalue_caps(space: Space) -> Floats:
     return geometry_for(space).whole.log_gaps[0].copy()
 
 
-def spectral_bound(space: Space) -> float:
-    """Eq. 16 over the class, at any n: Theorem 1.3 with numbers in it."""
-    return up(_any_n(geometry_for(space))[0])
+def spectral_bound(space: Space, n: int | None = None) -> float:
+    """Eq. 16 over the class, for at most n items or any number: Theorem 1.3 with numbers in it."""
+    return up(_caps(space, n).spectral[0])
 
 
-def series_bound(space: Space) -> float:
-    """At any n, from the expansion of χ² by degree. It suits small classes only."""
-    return up(_any_n(geometry_for(space))[1])
+def series_bound(space: Space, n: int | None = None) -> float:
+    """From the expansion of χ² by degree, for at most n items or any number. It suits small classes only."""
+    return up(_caps(space, n).series[0])
 
 
 def diameter_bound(space: Space) -> float:
@@ -68,7 +68,7 @@ def permutation_bound(n: int) -> float:
 
 def truncated_bound(space: Space, n: int) -> float:
     """`spectral_bound` for at most n items, where no eigenvalue can add much more than log n."""
-    return up(geometry_for(space).whole.truncated(_whole(n))[0])
+    return up(_caps(space, n).truncated(_whole(n))[0])
 
 
 def covering_bound(space: Space, n: int) -> tuple[float, int]:
@@ -97,15 +97,15 @@ def _whole(n: int) -> int:
     return int(n)
 
 
-@lru_cache(maxsize=1024)
-def _any_n(geometry: Geometry) -> tuple[float, float]:
-    return geometry.whole.spectral()[0], geometry.whole.series()[0]
+def _caps(space: Space, n: int | None) -> Caps:
+    whole = geometry_for(space).whole
+    return whole if n is None else whole.of_items(_whole(n))
 
 
 @lru_cache(maxsize=16384)
 def _within_cells(geometry: Geometry, most: int) -> tuple[float, int]:
-    caps: Caps = geometry.whole if most == 1 or geometry.only_member is not None else geometry.caps(most)
-    return caps.copies * float(np.minimum(caps.spectral(), caps.series()).sum()), caps.cells
+    caps = geometry.whole if most == 1 or geometry.only_member is not None else geometry.caps(most)
+    return caps.copies * float(np.minimum(caps.spectral, caps.series).sum()), caps.cells
 
 
 def _log_types(n: int, k: int) -> float:

@@ -1,7 +1,6 @@
 """A mixture with a value that its log(1 + χ²) is known to reach."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,22 +27,10 @@ def best(witnesses: Iterable[Witness]) -> Witness:
 
 
 def valued(mixture: Mixture, method: str | None = None) -> Witness:
-    """Exactly or from below. Where `method` cannot do that, the heaviest atoms are thinned until it can.
-
-    Eq. 17 allows fewer items, and a cut too busy to sum adds no more than a thinner one does.
-    """
-    while mixture.counts.max() > 1:
-        with suppress(ValueError):
-            return _value(mixture, method)
-        thinned = np.minimum(mixture.counts, (mixture.counts.max() + 3) // 4)
-        mixture = Mixture(mixture.family, mixture.atoms, thinned)
-    return _value(mixture, method)
-
-
-def _value(mixture: Mixture, method: str | None) -> Witness:
+    """Exactly or from below. A value of any other kind proves nothing, and counts as 0."""
     estimate = log1p_chi2(mixture, method=method, rng=0)
     if estimate.kind not in ("exact", "lower_bound"):
-        raise ValueError(f"the value of {mixture} is {estimate.kind}, which proves nothing")
+        return Witness(0.0, estimate.method, mixture)
     error = estimate.error if estimate.kind == "exact" else 0.0
     return Witness(down(estimate.value - error), estimate.method, mixture)
 

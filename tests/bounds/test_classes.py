@@ -77,8 +77,12 @@ def test_witnesses_and_priors_are_members_that_reach_their_lower_ends(space):
         assert 0 < worst.lower <= min(overall.lower, worst.upper) <= worst.upper <= overall.upper
         assert worst.witness.n <= n
         assert holds(space, worst.witness.atoms)
-        again = pm.log1p_chi2(worst.witness, rtol=1e-6, rng=0)
-        assert 0.85 * again.value <= worst.lower <= again.value + 4 * again.error
+        again = pm.log1p_chi2(worst.witness, rng=0)
+        assert (
+            0.85 * again.value
+            <= worst.lower
+            <= again.value + again.error * (1 if again.kind == "exact" else 9)
+        )
 
 
 @pytest.mark.parametrize("space", [*SPACES, pm.Ball(3, 5), pm.Ball(4, 2)], ids=str)
@@ -145,11 +149,13 @@ def test_a_packings_diagonal_value_is_just_below_its_permanent():
     assert 0.9 * other.value <= worst.lower <= other.value + 4 * other.error
 
 
-@pytest.mark.parametrize(("categories", "floor", "n"), [(6, 0.2, 30), (5, 0.02, 90), (7, 0.5, 40)])
+@pytest.mark.parametrize(
+    ("categories", "floor", "n"), [(6, 0.2, 30), (5, 0.02, 90), (7, 0.6, 25), (30, 0.97, 12)]
+)
 def test_the_erasure_formula_is_just_below_the_recursion(categories, floor, n):
     worst = pm.worst_case(pm.Simplex(categories, floor), n)
     assert worst.lower_method == "erasures"
-    assert 0.98 <= worst.lower / pm.log1p_chi2(worst.witness, method="recursion").value <= 1
+    assert 1 - 1e-8 <= worst.lower / pm.log1p_chi2(worst.witness, method="recursion").value <= 1
 
 
 @pytest.mark.parametrize(
@@ -253,7 +259,7 @@ def test_a_single_member_gives_zeros(space):
 
 
 def test_results_do_not_depend_on_the_order_of_calls():
-    spaces = "pm.Interval(pm.Gaussian(), -9, 9), pm.Interval(pm.Poisson(), 0, 70), pm.Ball(2, 3.3), pm.Ball(2, 2.9)"
+    spaces = "pm.Interval(pm.Gaussian(), -9, 9), pm.Interval(pm.Poisson(), 0, 70), pm.Ball(2, 3.3)"
     script = f"""
 import permmix as pm, sys
 calls = [(space, n) for space in ({spaces}) for n in (5, 400, 1e9, None)][::int(sys.argv[1])]

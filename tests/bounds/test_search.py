@@ -4,10 +4,13 @@ import itertools
 import math
 
 import numpy as np
+import pytest
 from scipy.optimize import minimize
 from scipy.stats import poisson
 
 import permmix as pm
+from permmix.bounds.geometries import geometry_for
+from permmix.bounds.search import _Layout, _thinned
 from permmix.bounds.witness import valued_on_line
 
 
@@ -98,11 +101,12 @@ def test_fourier_inversion_confirms_a_chains_witness(space, n):
 
 
 def test_a_finalist_too_busy_for_the_chain_is_thinned():
-    busy = pm.Mixture(pm.Gaussian(), [0, 4, 8, 12], [2e12] * 4)
+    space = pm.Interval(pm.Gaussian(), 0, 18)
+    busy = _Layout(0.0, np.full(3, 6.0), np.full(4, 2e12))
     with pytest.raises(ValueError, match="cannot do"):
-        pm.log1p_chi2(busy, method="chain")
-    found = valued_on_line(busy)
-    assert 0 < found.value <= pm.log1p_chi2(found.mixture).value
+        pm.log1p_chi2(pm.Mixture(space.family, [0, 6, 12, 18], busy.counts), method="chain")
+    thinned = pm.Mixture(space.family, [0, 6, 12, 18], _thinned(geometry_for(space).ruler, busy).counts)
+    assert valued_on_line(thinned).value == pytest.approx(pm.bounds.product_bound(thinned), rel=0.01)
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 9))])
@@ -117,4 +121,4 @@ def test_classes_off_the_grid_get_an_answer(seed):
             pm.Simplex(round(10 ** rng.uniform(0.3, 2)), math.exp(-length)),
         ):
             worst = pm.worst_case(space, round(10 ** rng.uniform(0.3, 13)))
-            assert 0 < worst.lower <= worst.upper < 12 * worst.lower
+            assert 0 < worst.lower <= worst.upper < 10 * worst.lower

@@ -2,24 +2,22 @@
 
 import math
 from bisect import bisect_right
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln, logsumexp, xlog1py, xlogy
 
 from permmix.bounds.caps import Caps
 from permmix.bounds.cells import Partition
+from permmix.bounds.erasures import erasure_value, rough_values
 from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.layouts import COUNTS
 from permmix.bounds.rounding import down, up
-from permmix.bounds.witness import FEW_ITEMS, Witness, best, valued
+from permmix.bounds.witness import Witness, best, valued
 from permmix.mixture import MAX_N, Mixture
 from permmix.results import Floats, Ints
 from permmix.spaces import Simplex
-from permmix.stirling import log_poisson_peak
-
-_ERASURES = np.arange(40.0)  # among one corner's items; the best counts expect about 1
 
 
 @dataclass(frozen=True)
@@ -63,11 +61,11 @@ class SimplexGeometry(Geometry):
         )
 
     def find_prior(self) -> tuple[float, Mixture | None]:
-        corners = self._most_corners
+        corners = self.space.categories - 1
         return float(self._eigenvalues().sum()), self._mixture(MAX_N - corners, corners, 1)
 
     def limit(self) -> Witness:
-        corners, floor = self._most_corners, self.space.floor
+        corners, floor = self.space.categories - 1, self.space.floor
         values = self._eigenvalues()
         gaps = np.append(np.full(corners - 1, floor), floor * MAX_N / (MAX_N - corners * (1 - floor)))
         with np.errstate(divide="ignore"):
@@ -76,42 +74,25 @@ class SimplexGeometry(Geometry):
 
     def search(self, n: int) -> Witness:
         """Equal counts on the corners (Appendix A.1), with all other items or none at the base."""
-        found = []
-        for corners in sorted({min(self._most_corners, most) for most in (2, n - 1, n)}):
+        floor, shapes = self.space.floor, set()
+        for corners in {min(self.space.categories - 1, most) for most in (2, n - 1, n)}:
             h = np.append(COUNTS[corners * COUNTS < n], [n // corners, max(n // (corners + 1), 1)])
-            h = h[h * self.space.floor <= 10]
+            h = h[h * floor <= 10]
             for base in (n - corners * h, np.zeros_like(h))[: 1 + (corners > 1)]:
-                values = self._values(base, corners, h)
-                at = values.argmax()
-                mixture = self._mixture(int(base[at]), corners, int(h[at]))
-                found.append(Witness(down(values[at]), "erasures", mixture))
-        # Exact values have relative accuracy, which matters when the floor is near 1.
-        found += [
-            valued(one.mixture) for one in found if len(one.mixture.atoms) <= 4 or one.mixture.n <= FEW_ITEMS
+                for at in (0, rough_values(floor, base, corners, h).argmax()):
+                    shapes.add((int(base[at]), corners, int(h[at])))
+        found = [
+            Witness(down(erasure_value(floor, *shape)), "erasures", self._mixture(*shape))
+            for shape in sorted(shapes)
         ]
-        found.append(valued(self._mixture(*((0, 2) if self._most_corners > 1 else (1, 1)), 1)))
+        if best(found).value < 1e-6:  # only the series has relative accuracy
+            with suppress(ValueError):
+                found += [valued(one.mixture, "series") for one in found]
         return best(found)
-
-    def _values(self, base: Floats, corners: int, h: Floats) -> Floats:
-        """Lower bounds on log(1 + χ²), from the law of the number of erased items at each corner."""
-        floor, e, each = self.space.floor, _ERASURES, h[:, None]
-        kept = np.maximum(each - e, 0)
-        falling = np.cumsum(np.log(np.maximum(each - e + 1, 1)) * (e > 0), axis=1)
-        log_binomial = falling - gammaln(e + 1) + xlogy(e, floor) + xlog1py(kept, -floor)
-        terms = 2 * log_binomial - _log_poisson(kept, each * (1 - floor), each * floor - e * (e <= each))
-        terms = np.where(e <= each, terms, -np.inf)
-        log_total = logsumexp(terms, axis=1)
-        erased, expected = corners * np.exp(terms - log_total[:, None]) @ e, corners * h * floor
-        at_base = _log_poisson(base + erased, base + expected, erased - expected)
-        return log_poisson_peak(base + corners * h) + corners * log_total - at_base - 1e-11 * (corners + 1)
-
-    @property
-    def _most_corners(self) -> int:
-        return self.space.categories - 1
 
     def _eigenvalues(self) -> Floats:
         """λ₂, λ₃, … with one item at each corner and all others at the base."""
-        corners, rest = self._most_corners, 1 - self.space.floor
+        corners, rest = self.space.categories - 1, 1 - self.space.floor
         return np.append(np.full(corners - 1, rest), rest * (MAX_N - corners) / (MAX_N - corners * rest))
 
     def _mixture(self, base: int, corners: int, h: int) -> Mixture:
@@ -134,11 +115,3 @@ class SimplexGeometry(Geometry):
 
 def _angle(mass: Floats) -> Floats:
     return np.arcsin(np.sqrt(mass))
-
-
-def _log_poisson(x: Floats, mean: Floats, excess: Floats) -> Floats:
-    """log P(Poisson(mean) = x) for real x ≥ 0, given x − mean before rounding."""
-    mean, x = np.maximum(mean, 1e-300), np.maximum(x, 1e-300)
-    near = np.abs(excess) < mean / 2
-    log_ratio = np.where(near, np.log1p(np.where(near, excess, 0) / mean), np.log(x) - np.log(mean))
-    return log_poisson_peak(x) - x * log_ratio + excess
