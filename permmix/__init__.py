@@ -19,6 +19,7 @@ from permmix.mixture import Mixture
 from permmix.overlap import overlap_matrix
 from permmix.permanent import log_permanent
 from permmix.results import Bracket, Estimate
+from permmix.sampling import sampled
 from permmix.spaces import Ball, Interval, Simplex
 from permmix.spectra import Spectrum, spectrum
 
@@ -51,6 +52,7 @@ __all__ = [
     "regret_gap",
     "regret_gap_bound",
     "renyi_half",
+    "sampled",
     "separable_oracle",
     "spectrum",
     "squared_hellinger",

@@ -26,6 +26,7 @@ class Population:
     counts: Ints
     features: Floats  # atoms by coordinates: what the oracles estimate
     ordered: bool
+    error: float = 0.0  # relative, as the channel measured it
 
     @classmethod
     def of(cls, mixture: Mixture) -> "Population":
@@ -40,7 +41,13 @@ class Population:
         stakes = (whole.masses * whole.stakes.sum(axis=2)) @ channel.counts
         kept = (whole.masses @ channel.counts > _NEGLIGIBLE) | (stakes > _NEGLIGIBLE * stakes.sum())
         log_masses = whole.log_masses[kept]
-        return cls(log_masses - log_normaliser(log_masses.T).T, channel.counts, features, whole.ordered)
+        return cls(
+            log_masses - log_normaliser(log_masses.T).T,
+            channel.counts,
+            features,
+            whole.ordered,
+            channel.error,
+        )
 
     @cached_property
     def masses(self) -> Floats:

@@ -86,7 +86,7 @@ class ScipyFamily(Family):
         )
         if total > 709:
             return np.inf, 0.0
-        return float(np.exp(total)), error * max(float(np.exp(total)), 1e-4)
+        return float(np.exp(total)), error * max(float(np.exp(total)), 1e-4) + 1e-15
 
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
         laws = self.laws(atoms)

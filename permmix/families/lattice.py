@@ -26,6 +26,10 @@ _BASES = {
 }
 
 
+class QuadratureLimitError(ValueError):
+    """The means are past the limits of exact quadrature, and can only be sampled."""
+
+
 def lattice_channel(points: Floats, counts: Ints, rough: bool) -> Channel:
     return _refine(points.tobytes(), counts.tobytes(), rough)
 
@@ -34,21 +38,21 @@ def lattice_channel(points: Floats, counts: Ints, rough: bool) -> Channel:
 def _refine(point_bytes: bytes, count_bytes: bytes, rough: bool) -> Channel:
     counts = np.frombuffer(count_bytes, np.int64)
     points = np.frombuffer(point_bytes).reshape(len(counts), -1)
-    links = _pair_flows(points, np.log(counts))
-    paths = _bottlenecks(links)
+    links = pair_flows(points, np.log(counts))[0]
+    paths = bottlenecks(links)
     shape = _shape(points, links > paths - 2)
     # The rule errs by about exp(−fineness). Work goes on past `enough` only while it is cheap.
     fineness, depth, enough, best, cheap = (
         (5.0, 14.0, 3e-3, 1e-6, 3e4) if rough else (10.0, 33.0, 3e-8, 1e-12, 1e6)
     )
-    before = None
+    before, last = None, fineness * _GROWTH ** (1 if rough else 2)
     while True:
-        # A lattice is only trusted beside a finer one, so refuse now if that one will not fit.
-        room = MAX_ENTRIES / (_GROWTH ** points.shape[1] if before is None else 1)
+        # Refuse now if the lattice on which this is likely to end will not fit.
+        room = MAX_ENTRIES * min(fineness / last, 1) ** points.shape[1]
         channel = _channel(points, counts, shape * (2 * np.pi**2 / fineness), paths - depth, depth, room)
         flows = log_flows(channel)
         if before is not None:
-            scale = _bottlenecks(flows)
+            scale = bottlenecks(flows)
             change = float(np.abs(np.exp(flows - scale) - np.exp(before - scale)).max())
             if change < best or (change < enough and sum(p.ratios.size for p in channel.patches) > cheap):
                 return replace(channel, error=max(change, best), flows=flows)
@@ -56,14 +60,14 @@ def _refine(point_bytes: bytes, count_bytes: bytes, rough: bool) -> Channel:
         del channel
 
 
-def _pair_flows(points: Floats, log_counts: Floats) -> Floats:
-    """Roughly each pair's log-flow were it alone: the peak of the lesser of its two weighted densities."""
+def pair_flows(points: Floats, log_counts: Floats) -> tuple[Floats, Floats]:
+    """Roughly each pair's log-flow were it alone, and how far from the first atom that flow peaks."""
     apart = np.maximum(cdist(points, points), 1e-100)
     meeting = np.clip(apart / 2 + (log_counts[:, None] - log_counts) / apart, 0, apart)
-    return np.minimum(log_counts[:, None] - meeting**2 / 2, log_counts - (apart - meeting) ** 2 / 2)
+    return np.minimum(log_counts[:, None] - meeting**2 / 2, log_counts - (apart - meeting) ** 2 / 2), meeting
 
 
-def _bottlenecks(links: Floats) -> Floats:
+def bottlenecks(links: Floats) -> Floats:
     """The weakest link on the best path between each two atoms: the scale on which their flow matters."""
     order, parent = strongest_tree(links)
     paths = np.full_like(links, np.inf)
@@ -136,10 +140,13 @@ def _cells(
         confused = np.minimum(upper, log_counts) >= floors[leader]
         kept = confused.any(axis=1)
         centres, near = centres[kept], (confused | (lead > -depth))[kept]
-        if len(centres) * k * 2**dim > room / 2 or (size == side and near.sum() * side**dim > room):
-            raise ValueError(
+        # Blocks whose centres are needed give a fair estimate of the table long before it is known.
+        likely = near[(joint >= floors[leader]).any(axis=1)[kept]].sum() * size**dim
+        crowded = len(centres) * max(2 * side**dim, 4 * k * 2**dim) > MAX_ENTRIES
+        if crowded or (len(centres) > 300 and likely > room * (1 if size == side else 3)):
+            raise QuadratureLimitError(
                 f"{k} means placed like this in {dim} dimensions are past the limit of {MAX_ENTRIES:g} "
                 "table entries, since the step shrinks with the widest gap between them: "
-                "use fewer or closer means, or a product grid"
+                "use a product grid, or permmix.sampled"
             )
     return centres, near

@@ -11,7 +11,7 @@ from permmix.families.base import ScalarFamily
 from permmix.families.pointwise import log_kl_term
 from permmix.results import Floats
 
-_LIMIT = 1e60
+_LEAST, _LIMIT = 1e-60, 1e60
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class GaussianScale(ScalarFamily):
     def check_atoms(self, atoms: ArrayLike) -> Floats:
         scales = super().check_atoms(atoms)
         require(scales > 0, scales, "standard deviations must be positive")
-        rule = f"standard deviations must be from {1 / _LIMIT:g} to {_LIMIT:g}"
-        require((scales >= 1 / _LIMIT) & (scales <= _LIMIT), scales, rule)
+        rule = f"standard deviations must be from {_LEAST:g} to {_LIMIT:g}"
+        require((scales >= _LEAST) & (scales <= _LIMIT), scales, rule)
         return scales
 
     def check_observations(self, x: ArrayLike) -> Floats:

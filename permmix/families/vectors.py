@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from permmix.channel import Channel, Patch
-from permmix.families.lattice import lattice_channel
+from permmix.families.lattice import QuadratureLimitError, lattice_channel
 from permmix.overlap import centred_factor, log_flows
 from permmix.results import Floats, Ints
 
@@ -18,10 +18,12 @@ def vector_channel(means: Floats, counts: Ints, rough: bool, line: Line) -> Chan
     # A product has flows but no nodes, and the regret gap, which is what asks for `rough`, needs nodes.
     if not rough and (product := _product(means, counts, line)):
         return product
-    points = _in_span(means)
+    points = in_span(means)
     if points.shape[1] > MAX_SPAN:
-        remedy = "" if rough else ", unless atoms and counts form a product grid along the coordinates"
-        raise ValueError(f"the means span {points.shape[1]} dimensions, past the limit of {MAX_SPAN}{remedy}")
+        raise QuadratureLimitError(
+            f"the means span {points.shape[1]} dimensions, past the exact limit of {MAX_SPAN}: "
+            + ("use permmix.sampled" if rough else "use a product grid, or permmix.sampled")
+        )
     if points.shape[1] > 1:
         return lattice_channel(points, counts, rough)
     order = np.argsort(points[:, 0])
@@ -29,7 +31,7 @@ def vector_channel(means: Floats, counts: Ints, rough: bool, line: Line) -> Chan
     return Channel(tuple(Patch(order[patch.atoms], patch.base, patch.ratios) for patch in patches), counts)
 
 
-def _in_span(means: Floats) -> Floats:
+def in_span(means: Floats) -> Floats:
     """Coordinates in the means' affine span. The noise across it is the same for every atom."""
     centred = means - means[0]
     points = centred @ np.linalg.svd(centred, full_matrices=False)[2].T
