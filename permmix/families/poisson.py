@@ -69,10 +69,10 @@ class Poisson(ScalarFamily):
         if low == 0:
             kl, chi2 = (high, np.expm1(high)) if first == 0 else (np.inf, np.inf)
             return {"tv": -np.expm1(-high), "kl": kl, "chi2": chi2}
-        slope, kl = _log_ratio(second, first, second - first)
+        slope, deviance = _log_ratio(second, first, second - first)
         return {
             "tv": _passing(int((second - first) / slope), low, high),
-            "kl": float(kl),
+            "kl": float(deviance),
             "chi2": float(np.expm1((first - second) ** 2 / second)),
         }
 

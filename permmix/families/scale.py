@@ -72,7 +72,7 @@ class GaussianScale(ScalarFamily):
             kl = np.exp(log_kl_term(np.zeros(()), np.array(np.copysign(2 * spread, excess)))) / 2
         # 1 − excess² = r (2 − r), for that ratio r.
         ratio = (first / second) ** 2
-        chi2 = np.inf
+        chi2: Floats | float = np.inf
         if ratio < 2:
             chi2 = np.expm1(-(np.log1p(-(excess**2)) if ratio > 0.5 else np.log(ratio * (2 - ratio))) / 2)
-        return {"tv": min(tv, 1.0), "kl": kl, "chi2": chi2}
+        return {"tv": min(tv, 1.0), "kl": float(kl), "chi2": float(chi2)}
