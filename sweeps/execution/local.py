@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from sweeps.environment import QUIET_RAY, python_path
+from sweeps.errors import SweepError
 from sweeps.execution.supervisor import Limits
 
 # Without a token, any user of this machine could run code in the workers.
@@ -54,6 +55,8 @@ def _start(workers: int | None, home: str) -> None:
             object_store_memory=256 * 2**20,
             _temp_dir=private,
         )
+    except Exception as error:  # Ray raises no narrower kind, as when a busy machine makes it time out.
+        raise SweepError(f"Ray did not start: {error} Run again, or add cluster=serial.") from error
     finally:
         os.environ["HOME"] = home
     pids = [str(child.pid) for child in set(psutil.Process().children(recursive=True)) - others]

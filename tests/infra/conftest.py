@@ -98,8 +98,11 @@ class Host:
 
     def start_node(self, *arguments, **env):
         role = ["head", self.ip] if self.name == "head" else ["worker", self.ip, self.site.address]
-        node = self.start(ROOT / "infra/node.sh", *role, *SMALL_NODE, *arguments, **env)
-        wait_until(lambda: "Ray runtime started" in node.log.read_text() or node.poll() is not None)
+        for _ in range(4):  # Ray gives a node 30 s to start, which a busy machine can miss.
+            node = self.start(ROOT / "infra/node.sh", *role, *SMALL_NODE, *arguments, **env)
+            wait_until(lambda n=node: "Ray runtime started" in n.log.read_text() or n.poll() is not None)
+            if "timed out during startup" not in node.log.read_text():
+                break
         assert node.poll() is None, node.log.read_text()
         return node
 

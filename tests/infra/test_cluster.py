@@ -58,7 +58,7 @@ def open_gate(host):
 
 
 def wait_at_gate(host, driver):
-    reached = ("bash", "-c", "test -e $TMPDIR/gate-reached")
+    reached = ("bash", "-c", "test -e $TMPDIR/gate-reached || ! sleep 1")
     host.site.wait_until(lambda: host.succeeds(*reached) or driver.poll() is not None)
     assert driver.poll() is None, driver.log.read_text()
 
