@@ -126,7 +126,7 @@ class Population:
     def blur(self, gap: float) -> float:
         """What the rough channel, and rounding in the two oracles, may do to a gap of this size."""
         rounding = 4 * EPS * self.risks.sum() ** 0.5
-        return _CHANNEL_ERROR * abs(gap) + rounding * (rounding + abs(gap) ** 0.5)
+        return (_CHANNEL_ERROR + self.error) * abs(gap) + rounding * (rounding + abs(gap) ** 0.5)
 
     def unseen(self, draws: int) -> float:
         """The share of the gap that this many draws may have missed.

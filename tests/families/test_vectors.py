@@ -124,3 +124,11 @@ def test_the_sampled_regret_gap_in_four_dimensions_follows_from_its_axes():
     axis = [0, 2], [500, 500]
     found = pm.sampled(pm.regret_gap, grid(*[axis] * 4), rng=0)
     assert abs(found.value - limiting_gap([axis] * 4)) < 4 * found.error < 0.05 * found.value
+
+
+def test_a_coarse_lattice_shows_in_the_regret_gaps_error():
+    axes = [([0, side], [10**3, 10**3]) for side in (5, 4, 3)]
+    mixture = grid(*axes)
+    found = pm.regret_gap(pm.Mixture(G, mixture.atoms, mixture.counts * 100))
+    assert 2e-5 * found.value < found.error < 4e-3 * found.value
+    assert abs(found.value - limiting_gap(axes)) < found.error
