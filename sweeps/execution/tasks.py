@@ -25,6 +25,9 @@ _DEATHS = (
 )
 # Seconds between counts of the cluster's cores, and the longest that `collect` waits.
 RECOUNT = 1.0
+# Ray waits for minutes on tasks whose node is cut off, and does not say which they are. So any task that
+# was in flight when a node went is given up if it is still unanswered this many seconds later.
+GRACE = 30.0
 
 
 def connect(**options: Any) -> None:
@@ -41,12 +44,18 @@ class RayTasks:
         self._limits, self._environment = limits, environment
         self._running: dict[Any, Batch] = {}
         self._cores, self._counted = -1, -float("inf")
+        self._nodes: set[str] = set()
+        self._deadlines: dict[Any, float] = {}
 
     @property
     def slots(self) -> int:
         """Follows nodes as they come and go. The spare slots hide the driver, and prompt an autoscaler."""
         if time.monotonic() - self._counted > RECOUNT:
-            cores = int(ray.cluster_resources().get("CPU", 0))
+            resources = ray.cluster_resources()
+            cores, nodes = int(resources.get("CPU", 0)), {key for key in resources if key.startswith("node:")}
+            if self._nodes - nodes:
+                self._deadlines = dict.fromkeys(self._running, time.monotonic() + GRACE) | self._deadlines
+            self._nodes = nodes
             if cores == 0 and self._cores != 0:
                 print("The cluster has no cores; waiting for a worker to join.", file=sys.stderr, flush=True)
             self._cores, self._counted = cores, time.monotonic()
@@ -60,7 +69,13 @@ class RayTasks:
         tasks = list(self._running)
         ray.wait(tasks, timeout=RECOUNT)
         ready, _ = ray.wait(tasks, num_returns=len(tasks), timeout=0)
-        return [(self._running.pop(task), _outcome(task)) for task in ready]
+        ended = [(self._running.pop(task), _outcome(task)) for task in ready]
+        for task in [task for task, deadline in self._deadlines.items() if deadline < time.monotonic()]:
+            del self._deadlines[task]
+            if task in self._running:
+                ray.cancel(task, force=True)
+                ended.append((self._running.pop(task), Lost("a node was lost while it ran")))
+        return ended
 
 
 def _outcome(task: Any) -> Outcome | Lost:
