@@ -43,7 +43,7 @@ def compute(settings: Settings, work: list[Batch], cache: Cache) -> None:
     start_backend = pkgutil.resolve_name(BACKENDS[settings.cluster.name])
     keys = {id(batch.job): list(batch.job.keys().values()) for batch in work}
     with _progress(sum(int(batch.needed.sum()) for batch in work)) as advance, _saving(cache) as save:
-        backend = start_backend(settings.measures, settings.limits, **settings.cluster.settings)
+        backend = start_backend(settings.functions, settings.limits, **settings.cluster.settings)
         for batch, outcome in schedule(work, backend):
             for key, parts in zip(keys[id(batch.job)], outcome.parts, strict=True):
                 for part in parts:

@@ -15,12 +15,13 @@ from sweeps.bucket import Place, parse_place
 from sweeps.errors import SweepError
 from sweeps.execution import BACKENDS
 from sweeps.execution.supervisor import Limits
+from sweeps.families import SPACES, find_family
 from sweeps.fingerprint import Code, digest
 from sweeps.grid import Grid, check_count, integer, real
 from sweeps.job import Job
 from sweeps.lookup import find_measure, unknown
 from sweeps.measures import BUILT_IN
-from sweeps.point import SPACES, Case, Choice
+from sweeps.point import Case, Choice
 
 KEYS = "family design cluster grid measures regret seed refine limits dry_run output name report tracking"
 CLUSTER_KEYS = {"local": ["workers"], "remote": ["address"], "serial": []}
@@ -75,6 +76,11 @@ class Settings:
     @property
     def measures(self) -> list[str]:
         return [measure.name for measure in self.jobs[0].measures]
+
+    @property
+    def functions(self) -> list[str]:
+        """What workers must be able to import: the measures and the family."""
+        return [*self.measures, self.jobs[0].case.family.name]
 
     @property
     def suffix(self) -> str:
@@ -143,7 +149,7 @@ def _group(group: str, raw: dict[str, Any], known: Iterable[str]) -> tuple[list[
     settings = dict(raw[group]) if isinstance(raw[group], dict) else {"name": raw[group]}
     names = [str(name) for name in values(group, settings.pop("name", None), str)]
     for name in names:
-        if name not in known:
+        if name not in known and not (group == "family" and "." in name):  # a user's module.function
             raise SweepError(f"{group}: {unknown(name, known)}")
     if len(names) > 1 and group != "design":
         raise SweepError(f"A sweep has one {group}. For one sweep each: --multirun {group}={','.join(names)}")
@@ -161,9 +167,9 @@ def _jobs(raw: dict[str, Any], grid: Grid) -> tuple[Job, ...]:
     for family, size in product(families, grid.sizes[[0, -1]].tolist()):
         try:
             Case(family, designs[0], 0).space(size)
-        except (TypeError, ValueError) as error:
+        except Exception as error:  # A user's family may raise anything.
             raise SweepError(f"family={family.name} at grid.size={size:g}: {error}") from error
-    code = tuple(_loaded_code(measure.name) for measure in measures[0])
+    code = tuple(_loaded_code(measure.name, families[0].name) for measure in measures[0])
     return tuple(
         Job(Case(*case), chosen, code) for case in product(families, designs, seeds) for chosen in measures
     )
@@ -171,6 +177,7 @@ def _jobs(raw: dict[str, Any], grid: Grid) -> tuple[Job, ...]:
 
 def _families(raw: dict[str, Any]) -> list[Choice]:
     (name,), given = _group("family", raw, SPACES)
+    find_family(name)
     axes = {key: values(f"family.{key}", spec, object) for key, spec in given.items()}
     return [Choice(name, settings) for settings in combinations(axes)]
 

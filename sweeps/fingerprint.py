@@ -29,15 +29,17 @@ class Code:
     """What a measure's numbers rest on, as the driver sees it. Every worker checks that it has the same."""
 
     measure: str
+    family: str
     source: str
     libraries: tuple[tuple[str, str], ...]  # name and version
 
     @classmethod
-    def of(cls, measure: str) -> "Code":
-        installed = _dependencies(measure)[1]
+    def of(cls, measure: str, family: str = "") -> "Code":
+        installed = _dependencies(measure, family)[1]
         owners = metadata.packages_distributions() if installed else {}
         names = {*LIBRARIES, *(owner for module in installed for owner in owners.get(module, []))}
-        return cls(measure, source_digest(measure), tuple((name, _version(name)) for name in sorted(names)))
+        libraries = tuple((name, _version(name)) for name in sorted(names))
+        return cls(measure, family, source_digest(measure, family), libraries)
 
     @property
     def digest(self) -> str:
@@ -52,16 +54,16 @@ class Code:
                 )
 
     def check_source(self) -> None:
-        if source_digest(self.measure) != self.source:
+        if source_digest(self.measure, self.family) != self.source:
             raise SweepError(
                 f"The code behind {self.measure} changed while the sweep ran. Run it again. "
                 "(A measure that changes sys.path must do so at the top of its module.)"
             )
 
 
-def code_to_ship(measures: list[str]) -> list[Path]:
+def code_to_ship(functions: list[str]) -> list[Path]:
     """The packages and modules that a worker on another machine needs."""
-    modules = {"permmix", "sweeps"}.union(*(_dependencies(measure)[0] for measure in measures))
+    modules = {"permmix", "sweeps", *_dependencies(*functions)[0]}
     return [place for module in sorted(modules) for place in _locations(module)]
 
 
@@ -69,13 +71,13 @@ def _version(name: str) -> str:
     return next((found.version for found in metadata.distributions(name=name)), "none")
 
 
-def source_digest(measure: str) -> str:
-    """Covers permmix, the built-in measures and, for `module.function`, the local code that it imports.
+def source_digest(*functions: str) -> str:
+    """Covers permmix, the built-in measures and, for each `module.function`, the local code that it imports.
 
     Files count by content and not by place, so a moved or reinstalled copy keeps its results.
     """
     return _digest_files(
-        {name: _sources(name) for name in ("permmix", *OWN_MODULES)} | _dependencies(measure)[0]
+        {name: _sources(name) for name in ("permmix", *OWN_MODULES)} | _dependencies(*functions)[0]
     )
 
 
@@ -96,17 +98,17 @@ def _digest_files(sources: dict[str, dict[str, Path]]) -> str:
     )
 
 
-def _dependencies(measure: str) -> tuple[dict[str, dict[str, Path]], set[str]]:
+def _dependencies(*functions: str) -> tuple[dict[str, dict[str, Path]], set[str]]:
     """The files of a user's module and of the local ones it reaches, and the installed ones they name."""
     local: dict[str, dict[str, Path]] = {}
     installed: set[str] = set()
-    root, dot, _ = measure.partition(".")
-    seen, pending = {"permmix", "sweeps", "__main__", *LIBRARIES}, [root] if dot else []
+    roots = [name.partition(".")[0] for name in functions if "." in name]
+    seen, pending = {"permmix", "sweeps", "__main__", *LIBRARIES}, list(roots)
     while pending:
         if (name := pending.pop()) in seen:
             continue
         seen.add(name)
-        if name != root and not any(map(_is_local, _locations(name))):
+        if name not in roots and not any(map(_is_local, _locations(name))):
             installed |= {name} - sys.stdlib_module_names
             continue
         local[name] = _sources(name)

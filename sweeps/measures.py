@@ -1,24 +1,38 @@
 """What is computed at a point, as calls into permmix."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import permmix as pm
+from permmix.families.lattice import QuadratureLimitError
 from sweeps.point import Point
 
 PARTITION_CELLS = range(1, 9)
 
 
 def spectrum(point: Point) -> dict[str, Any]:
-    found = pm.spectrum(point.mixture)
-    return {
-        "eigenvalues": found.eigenvalues,
-        "log_gaps": found.log_gaps,
-        "log1p_chi2": pm.log1p_chi2(point.mixture, rng=point.rng),
-    }
+    columns: dict[str, Any]
+    try:
+        found = pm.spectrum(point.mixture)
+        columns = {"eigenvalues": found.eigenvalues, "log_gaps": found.log_gaps}
+    except QuadratureLimitError:
+        gaps = pm.sampled(lambda mixture: pm.spectrum(mixture).log_gaps, point.mixture, rng=point.rng)
+        columns = {"eigenvalues": np.append(1.0, -np.expm1(gaps.value)), "log_gaps": gaps}
+    chi2 = _sampled_if_need_be(partial(pm.log1p_chi2, rng=point.rng), point)
+    tv = pm.tv_bound(chi2.value)
+    error = max(pm.tv_bound(chi2.value + chi2.error) - tv, tv - pm.tv_bound(max(chi2.value - chi2.error, 0)))
+    return columns | {"log1p_chi2": chi2, "kl_bound": chi2, "tv_bound": replace(chi2, value=tv, error=error)}
+
+
+def _sampled_if_need_be(quantity: Callable[[pm.Mixture], pm.Estimate], point: Point) -> pm.Estimate:
+    try:
+        return quantity(point.mixture)
+    except QuadratureLimitError:
+        return pm.sampled(quantity, point.mixture, nodes=8192, rng=point.rng)
 
 
 def bounds(point: Point) -> dict[str, Any]:
@@ -28,6 +42,7 @@ def bounds(point: Point) -> dict[str, Any]:
         "partition_diameters": [float(pm.partition_diameter(point.space, k).upper) for k in PARTITION_CELLS],
         "capacity": pm.capacity(point.space),
         "worst": worst,
+        "worst_tv_bound": pm.tv_bound(worst.upper),
         "witness_atoms": atoms.reshape(len(atoms), -1),
         "witness_counts": worst.witness.counts,
         "any_n": pm.worst_case(point.space),
@@ -36,7 +51,7 @@ def bounds(point: Point) -> dict[str, Any]:
 
 def regret(point: Point, rtol: float, atol: float) -> dict[str, Any]:
     return {
-        "regret_gap": pm.regret_gap(point.mixture, rtol=rtol, atol=atol, rng=point.rng),
+        "regret_gap": _sampled_if_need_be(partial(pm.regret_gap, rtol=rtol, atol=atol, rng=point.rng), point),
         "regret_gap_bound": float(pm.regret_gap_bound(point.mixture, rng=point.rng)),
     }
 

@@ -10,7 +10,6 @@ import numpy as np
 
 import permmix as pm
 from permmix.designs import DESIGNS
-from sweeps.families import SPACES as SPACES
 from sweeps.families import find_family
 
 
