@@ -55,7 +55,13 @@ class S3Path:
         return bool(self.filesystem.get_file_info(str(self.key)).is_file)
 
     def glob(self, pattern: str) -> list["S3Path"]:
-        found = self.filesystem.get_file_info(fs.FileSelector(str(self.key), allow_not_found=True))
+        try:
+            found = self.filesystem.get_file_info(fs.FileSelector(str(self.key), allow_not_found=True))
+        except OSError as error:
+            cause = " ".join(str(error).rpartition("AWS Error ")[2].split())
+            raise SweepError(
+                redact(f"Cannot list {self}. Check the keys and the endpoint: {cause}")
+            ) from None
         return [self / info.base_name for info in found if PurePosixPath(info.base_name).match(pattern)]
 
     def read_bytes(self) -> bytes:

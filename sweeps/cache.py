@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from sweeps.bucket import Place
-from sweeps.store import DamagedFileError, read_table, to_parquet, write_file
+from sweeps.store import DamagedFileError, from_parquet, read_table, to_parquet, write_file
 from sweeps.values import FAILURE, SIZE, N
 
 # Parts are merged once a key has this many small ones, into parts of about this size in memory.
@@ -49,8 +49,10 @@ class Cache:
 
     def _write(self, key: str, stamp: str, part: pa.Table, durable: bool = False) -> None:
         known, name = self._known(key), f"{stamp}-{uuid.uuid4().hex[:12]}.parquet"
-        write_file(self._root / key / name, to_parquet(part), durable)
-        known[name] = part
+        parquet = to_parquet(part)
+        write_file(self._root / key / name, parquet, durable)
+        # As a rerun will read it, so that both make the same table: Parquet renames the fields of lists.
+        known[name] = from_parquet(parquet).replace_schema_metadata()
 
     def _known(self, key: str) -> dict[str, pa.Table]:
         while key not in self._parts:

@@ -52,10 +52,14 @@ def to_parquet(table: pa.Table) -> pa.Buffer:
     return sink.getvalue()
 
 
+def from_parquet(content: bytes | pa.Buffer) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read(use_threads=False)
+
+
 def read_table(path: Place) -> pa.Table:
-    content = pa.BufferReader(path.read_bytes())
+    content = path.read_bytes()
     try:
-        table = pq.ParquetFile(content, page_checksum_verification=True).read(use_threads=False)
+        table = from_parquet(content)
     except (pa.ArrowInvalid, OSError) as error:
         raise DamagedFileError(f"{path} is damaged; running its sweep again mends it.") from error
     check_format(path, (table.schema.metadata or {}).get(FORMAT_KEY, b"none").decode())
