@@ -14,7 +14,7 @@ import pyarrow as pa
 from scipy.optimize import brentq
 
 import permmix as pm
-from sweeps.point import SPACES
+from sweeps.families import SPACES
 from sweeps.refine import next_points
 from sweeps.report import build_report
 from sweeps.report.curves import curves
