@@ -1,6 +1,7 @@
 """Witnesses in any geometry: given atoms with equal counts, valued from bounds on their flows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -78,7 +79,8 @@ def best_of_layouts(layouts: Sequence[Layout], n: int, found: Witness) -> Witnes
                 hopes.append((float(_log_types(np.array([count]), k)[0] + 0.6 * stay), k, count, layout))
     for hope, _, count, layout in sorted(hopes, key=lambda one: one[:3], reverse=True):
         if hope > found.value:
-            found = best([found, layout.exact(count)])
+            with suppress(ValueError):  # the channel is past its size limit, so the diagonal stands
+                found = best([found, layout.exact(count)])
     return found
 
 

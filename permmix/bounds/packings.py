@@ -9,16 +9,15 @@ from scipy.optimize import minimize
 from permmix.bounds.cells import farthest_first
 from permmix.results import Floats
 
-_POWER = 8  # of the squared distance in the repulsion, about as steep as flows are between good witnesses
+_ROOMY = 8  # past this dimension, random points are already spread out
 
 
 @lru_cache(maxsize=256)
 def packing(dim: int, k: int) -> Floats:
-    """k points that repel each other, from fixed starts."""
+    """k points that repel each other, from fixed starts. They have only the coordinates that they need."""
     if k <= dim + 1:  # a regular simplex
         corners = np.eye(k) - 1 / k
-        points = corners @ np.linalg.qr(corners)[0][:, : k - 1]
-        return _inside(np.pad(points, ((0, 0), (0, dim + 1 - k))))
+        return _inside(corners @ np.linalg.qr(corners)[0][:, : k - 1])
     rng = np.random.default_rng([dim, k])
     options = {"maxiter": int(np.clip(2e7 / k**2, 10, 80))}
     runs = [
@@ -38,16 +37,18 @@ def _inside(points: Floats) -> Floats:
 
 
 def _start(dim: int, k: int, rng: np.random.Generator) -> Floats:
-    pool = rng.normal(size=(10 * k + 100, dim))
+    pool = rng.normal(size=(10 * k + 100 if dim <= _ROOMY else k, dim))
     radii = np.minimum(1.1 * rng.random((len(pool), 1)) ** (1 / dim), 0.999)
     directions = pool / np.linalg.norm(pool, axis=1, keepdims=True)
     pool = radii * directions
-    chosen, _ = farthest_first(lambda a: np.square(pool - pool[a]).sum(axis=1), k)
+    chosen = list(range(k))
+    if dim <= _ROOMY:
+        chosen, _ = farthest_first(lambda a: np.square(pool - pool[a]).sum(axis=1), k)
     return (np.arcsin(radii) * directions)[chosen]
 
 
 def _energy(flat: Floats, dim: int) -> tuple[float, Floats]:
-    """And its gradient, for points at radius sin |y|, which keeps them inside."""
+    """A repulsion about as steep as flows are, and its gradient. Points lie at radius sin |y|."""
     y = flat.reshape(-1, dim)
     angle = np.linalg.norm(y, axis=1, keepdims=True) + 1e-12
     shrink = np.sin(angle) / angle
@@ -55,8 +56,8 @@ def _energy(flat: Floats, dim: int) -> tuple[float, Floats]:
     norms = np.square(x).sum(axis=1)
     squares = np.maximum(norms + norms[:, None] - 2 * x @ x.T, 1e-12)
     np.fill_diagonal(squares, np.inf)
-    terms = squares**-_POWER
+    terms = np.square(np.square(np.square(1 / squares)))
     pull = terms / squares / terms.sum()
     by_x = -4 * (pull.sum(axis=1, keepdims=True) * x - pull @ x)
     by_y = shrink * by_x + y * (np.cos(angle) - shrink) / angle**2 * (by_x * y).sum(axis=1, keepdims=True)
-    return float(np.log(terms.sum())) / _POWER, by_y.ravel()
+    return float(np.log(terms.sum())) / 8, by_y.ravel()

@@ -251,6 +251,15 @@ def test_a_users_family_is_not_proven_but_agrees_with_the_built_in_one(make, kno
         assert proven.lower <= found.upper <= 2 * proven.upper
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", [(3, 9), (3, 1e14), (50, 5), (1000, 0.3), (1000, 40)], ids=str)
+def test_extreme_balls_get_an_answer(shape):
+    space = pm.Ball(*shape)
+    for bracket in (pm.capacity(space), pm.worst_case(space, 1e9), pm.worst_case(space)):
+        assert 0 < bracket.lower <= bracket.upper
+    assert pm.worst_case(space, 1e9).upper < math.inf
+
+
 @pytest.mark.parametrize("space", [pm.Ball(3, 0), pm.Simplex(3, 1)])
 def test_a_single_member_gives_zeros(space):
     for bracket in (pm.capacity(space), pm.partition_diameter(space, 2), pm.worst_case(space, 5)):

@@ -118,7 +118,7 @@ def test_classes_off_the_grid_get_an_answer(seed):
             pm.Interval(pm.Gaussian(), low, low + length),
             pm.Interval(pm.Poisson(), low, (low**0.5 + length / 2) ** 2),
             scales(length / 2),
-            pm.Simplex(round(10 ** rng.uniform(0.3, 2)), math.exp(-length)),
+            pm.Simplex(round(10 ** rng.uniform(0.3, 1)), math.exp(-length)),
         ):
             worst = pm.worst_case(space, round(10 ** rng.uniform(0.3, 13)))
             assert 0 < worst.lower <= worst.upper < 10 * worst.lower

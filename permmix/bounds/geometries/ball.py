@@ -66,26 +66,37 @@ class BallGeometry(Geometry):
 
     def find_prior(self) -> tuple[float, Mixture | None]:
         found = [(one.information, one.singles) for one in self._layouts]
-        few = [one.singles for one in self._layouts if one.summable and len(one.leaks) <= 12]
-        found += [(information(prior), prior) for prior in (few[0], max(few, key=lambda one: one.n))]
-        return max(found, key=lambda one: one[0])
+        # Where atoms are much confused, the exact trace is well above that bound.
+        few = [
+            one for one in self._layouts if one.summable and one.singles.n <= 12 and one.leaks.max() > 0.01
+        ]
+        few.sort(key=lambda one: one.singles.n)
+        found += [(information(one.singles), one.singles) for one in few[:1] + few[1:][-1:]]
+        value, prior = max(found, key=lambda one: one[0])
+        return value, self._padded(prior)
 
     def search(self, n: int) -> Witness:
-        # Alone, a diameter is the whole class in one dimension and a poor part of a large one in more.
-        if self.space.dim == 1 or self.space.radius < 100:
-            return best_of_layouts(self._layouts, n, self._embedded(self._diameter.search(n)))
-        return best_of_layouts(self._layouts, n, self._layouts[0].exact(1))
+        # A diameter is the whole class in one dimension, and a poor part of a large one in more.
+        worth = self.space.dim == 1 or self.space.radius < 100
+        found = best_of_layouts(
+            self._layouts, n, self._diameter.search(n) if worth else self._layouts[0].exact(1)
+        )
+        return replace(found, mixture=self._padded(found.mixture))
 
     def limit(self) -> Witness:
-        return best([self._embedded(self._diameter.limit()), best_limit(self._layouts)])
+        found = best([self._diameter.limit(), best_limit(self._layouts)])
+        return replace(found, mixture=self._padded(found.mixture))
 
     @cached_property
     def _diameter(self) -> IntervalGeometry:
         return IntervalGeometry(Interval(Gaussian(), -self.space.radius, self.space.radius))
 
-    def _embedded(self, found: Witness) -> Witness:
-        atoms = found.mixture.atoms[:, None] * np.eye(1, self.space.dim)
-        return replace(found, mixture=Mixture(self.space.family, atoms, found.mixture.counts))
+    def _padded(self, mixture: Mixture) -> Mixture:
+        """With zeros for the coordinates that its atoms do not use."""
+        atoms = mixture.atoms.reshape(len(mixture.atoms), -1)
+        return Mixture(
+            mixture.family, np.pad(atoms, ((0, 0), (0, self.space.dim - atoms.shape[1]))), mixture.counts
+        )
 
     @cached_property
     def _layouts(self) -> list[Layout]:
@@ -105,7 +116,9 @@ class BallGeometry(Geometry):
         distances = pdist(atoms) * (1 - 1e-14)
         log_gaps = -(distances**2) / 8
         near = distances**2 < distances.min() ** 2 + 80
-        log_gaps[near] = normal_log_gaps(distances[near], above=True)
+        # Rounded down, so that many atoms need only a few integrals.
+        distinct, places = np.unique(np.floor(distances[near] * 4096) / 4096, return_inverse=True)
+        log_gaps[near] = normal_log_gaps(distinct, above=True)[places]
         summable = self.space.dim <= 3 or len(atoms) <= 4
         return Layout.of(Mixture(self.space.family, atoms), squareform(log_gaps - math.log(2)), summable)
 
