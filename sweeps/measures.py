@@ -36,16 +36,35 @@ def _sampled_if_need_be(quantity: Callable[[pm.Mixture], pm.Estimate], point: Po
 
 
 def bounds(point: Point) -> dict[str, Any]:
-    worst = pm.worst_case(point.space, point.n)
-    atoms = np.asarray(worst.witness.atoms, dtype=float)
+    space, n = point.space, point.n
+    worst, any_n = pm.worst_case(space, n), pm.worst_case(space)
+    diameters = [pm.partition_diameter(space, k) for k in PARTITION_CELLS]
+    covering, cells = pm.bounds.covering_bound(space, n)
+    below, above = pm.bounds.rates.family_rates(space) or (None, None)
     return {
-        "partition_diameters": [float(pm.partition_diameter(point.space, k).upper) for k in PARTITION_CELLS],
-        "capacity": pm.capacity(point.space),
+        "partition_diameters": [float(one.upper) for one in diameters],
+        "partition_diameters_floor": [float(one.lower) for one in diameters],
+        "capacity": pm.capacity(space),
         "worst": worst,
         "worst_tv_bound": pm.tv_bound(worst.upper),
-        "witness_atoms": atoms.reshape(len(atoms), -1),
+        "worst_lower_method": worst.lower_method,
+        "worst_upper_method": worst.upper_method,
+        "witness_atoms": worst.witness.atoms.reshape(len(worst.witness.atoms), -1),
         "witness_counts": worst.witness.counts,
-        "any_n": pm.worst_case(point.space),
+        "any_n": any_n,
+        "any_n_lower_method": any_n.lower_method,
+        "any_n_upper_method": any_n.upper_method,
+        "bound_spectral": pm.bounds.spectral_bound(space, n),
+        "bound_series": pm.bounds.series_bound(space, n),
+        "bound_diameter": pm.bounds.diameter_bound(space),
+        "bound_truncated": pm.bounds.truncated_bound(space, n),
+        "bound_permutations": pm.bounds.permutation_bound(n),
+        "bound_covering": covering,
+        "covering_cells": cells,
+        "rate_partition": pm.bounds.rates.partition_rate(space),
+        "rate_from_below": below,
+        "rate_from_above": above,
+        "rate_finite": pm.bounds.rates.finite_rate(space, n),
     }
 
 
