@@ -136,3 +136,15 @@ def test_bad_options_and_unfit_methods_are_refused(options, message):
 def test_too_many_atoms_are_refused():
     with pytest.raises(ValueError, match="past the limit of 2000"):
         pm.log1p_chi2(pm.Mixture(pm.Gaussian(), np.arange(10**5)))
+
+
+@pytest.mark.parametrize(
+    ("method", "mixture"),
+    [
+        ("saddle", pm.Mixture(pm.Poisson(), [378, 378.2, 632.9, 651.9], [1e11, 1.4e11, 4e10, 5e10])),
+        ("coarse", pm.Mixture(pm.Categorical(), 0.9 * np.eye(6) + 0.1 * np.eye(6)[0], [10**12, *[4] * 5])),
+    ],
+)
+def test_errors_hold_across_strong_pairs_and_around_a_hub_of_rare_links(method, mixture):
+    found = pm.log1p_chi2(mixture, method=method, rng=0)
+    assert abs(found.value - pm.log1p_chi2(mixture, method="fourier").value) <= 3 * found.error < 0.01

@@ -62,7 +62,7 @@ class Merged:
 def merge(normal: Normal, tolerance: float) -> Merged | None:
     """The widest cells whose effect on the value is within `tolerance`, or None if too few columns merge."""
     problem, k = normal.problem, len(normal.problem.totals)
-    apart = np.maximum(normal.resistances - 1 / problem.totals - 1 / problem.totals[:, None], 0)
+    apart = normal.apart
     tree = linkage(squareform(apart, checks=False), "complete")
     # A cheap forecast of the error: each cell's inner scatter, as far as it bears on what is not normal.
     bearing = problem.repeats @ (problem.probs * np.minimum(normal.strain, 1))

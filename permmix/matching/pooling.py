@@ -48,8 +48,10 @@ def pool(normal: Normal, tolerance: float) -> Pooled | None:
     problem, k = normal.problem, len(normal.problem.totals)
     anchors, leave = problem.anchors, problem.leaving.sum(axis=1)
     # Pooling turns a nearly Poisson number of leavers into a binomial one. The normal term makes up
-    # for that, and the better the more of them there are.
-    crowd = np.maximum(np.bincount(anchors, problem.repeats * leave, k), 1)
+    # for that, and the better the more of them take each link.
+    each = (problem.leaving * (2 * normal.apart * np.minimum(2 * normal.apart, 1))[anchors]).sum(axis=1)
+    rare_links = np.bincount(anchors, problem.repeats * each, k)
+    crowd = 1 / np.maximum(rare_links, 1 / np.maximum(np.bincount(anchors, problem.repeats * leave, k), 1))
     heavy = max((problem.totals > 10).sum(), 1)
     chance = np.minimum(tolerance / heavy / _POOL_ERROR * crowd, 0.2)
     quiet = leave < chance[anchors]

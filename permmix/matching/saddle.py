@@ -53,6 +53,12 @@ class Normal:
         return self.leading_value + 0.5 * float(np.minimum(np.log(2 * np.pi * self._factored[1]), 0).sum())
 
     @cached_property
+    def apart(self) -> Floats:
+        """The resistance between two columns beyond the multinomial's: 0 for duplicates."""
+        h = self.problem.totals
+        return np.maximum(self.resistances - 1 / h - 1 / h[:, None], 0)
+
+    @cached_property
     def distances(self) -> Floats:
         """The squared Mahalanobis length of each pick's deviation from its row's mean."""
         mean = self.problem.probs @ self.resistances
@@ -141,8 +147,8 @@ def _edgeworth(normal: Normal) -> tuple[float, float]:
     for start in range(0, len(x), 512):
         part = slice(start, start + 512)
         xx, xy, yx, yy = (left[part] @ right.T for left in (pulled_x, pulled_y) for right in (x, y))
-        terms = xx * (xx * yy + 2 * xy * yx) / 3
-        square, magnitude = square + terms.sum(), magnitude + np.abs(terms).sum()
+        square += (xx * (xx * yy + 2 * xy * yx)).sum() / 3
+        magnitude += (xx**2 * (np.abs(y[part]) @ np.abs(inverse) @ np.abs(y).T)).sum() / 12
     trace = ((pulled_x * x).sum(axis=1) @ y + 2 * (pulled_x * y).sum(axis=1) @ x) / 3
     correction = fourth / 8 - trace @ inverse @ trace / 8 - square / 12
     return float(correction), EPS * float(magnitude + np.abs(trace) @ np.abs(inverse) @ np.abs(trace))
