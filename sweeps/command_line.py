@@ -84,7 +84,7 @@ def _as_text(argument: str) -> str:
 
 
 def _check_users_files(run: Any) -> None:
-    """Refuse the two things in --config-dir that Hydra would silently get wrong."""
+    """Refuse what in --config-dir Hydra would silently get wrong."""
     used = [run.job.config_name, *(f"{group}/{choice}" for group, choice in run.runtime.choices.items())]
     folders = [
         Path(source.path) for source in run.runtime.config_sources if source.provider == "command-line"
@@ -100,6 +100,11 @@ def _check_users_files(run: Any) -> None:
                 raise SweepError(
                     f"{path}, line {token.start_mark.line + 1}: YAML reads {token.value} in base 60. "
                     "Write a range as lin:FIRST:LAST:COUNT or log:FIRST:LAST:COUNT."
+                )
+            if getattr(token, "plain", False) and re.fullmatch(r"[-+]?0+[1-7][0-7]+", token.value):
+                raise SweepError(
+                    f"{path}, line {token.start_mark.line + 1}: YAML reads {token.value} in base 8. "
+                    "Leave out the leading zero, or quote it."
                 )
 
 

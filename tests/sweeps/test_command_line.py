@@ -103,3 +103,9 @@ def test_a_range_that_yaml_reads_in_base_60_is_refused(parse, tmp_path):
     (tmp_path / "mine.yaml").write_text("defaults: [sweep, _self_]\ngrid:\n  size: 1:30:5\n")
     with pytest.raises(SweepError, match="line 3"):
         parse("--config-dir=.", "--config-name=mine")
+
+
+def test_a_number_that_yaml_reads_in_base_8_is_refused(parse, tmp_path):
+    (tmp_path / "mine.yaml").write_text("defaults: [sweep, _self_]\ngrid:\n  n: [005, 010]\n")
+    with pytest.raises(SweepError, match="010 in base 8"):
+        parse("--config-dir=.", "--config-name=mine")
