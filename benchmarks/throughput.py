@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CORES, NS, BATCH = os.cpu_count() or 1, list(range(2, 22)), 500
-FEW, TUNE_POINTS = 40, 400
+FEW, TUNE_POINTS = 40, 300
 
 
 def spin(steps: int) -> float:
@@ -114,7 +114,7 @@ def seconds(name: str, points: int, steps: int) -> float:
         return time.perf_counter() - start
 
 
-def main(points: int = 60_000) -> None:
+def main(points: int = 40_000) -> None:
     sys.path.insert(0, str(ROOT))
     start = time.process_time()
     spin(5_000_000)
@@ -126,7 +126,7 @@ def main(points: int = 60_000) -> None:
     print("|---|--:|--:|--:|--:|--:|")
     ours = None
     for name in (SWEEP, *PEERS):
-        many = TUNE_POINTS if PEERS.get(name) is ray_tune else points // len(NS) * len(NS)
+        many = len(sizes(min(points, TUNE_POINTS) if PEERS.get(name) is ray_tune else points)) * len(NS)
         short, long = seconds(name, FEW, steps), seconds(name, many, steps)
         whole, steady = many / long, (many - FEW) / (long - short)
         ours = ours or (whole, steady)
