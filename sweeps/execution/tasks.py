@@ -26,8 +26,9 @@ _DEATHS = (
 # Seconds between counts of the cluster's cores, and the longest that `collect` waits.
 RECOUNT = 1.0
 # Ray waits for minutes on tasks whose node is cut off, and does not say which they are. So any task that
-# was in flight when a node went is given up if it is still unanswered this many seconds later.
-GRACE = 30.0
+# was in flight when a node went gets a copy if it is still unanswered this many seconds later. The first
+# of the two to answer counts, so a long point on a healthy node is neither restarted nor blamed.
+GRACE = 10.0
 
 
 def connect(**options: Any) -> None:
@@ -46,6 +47,7 @@ class RayTasks:
         self._cores, self._counted = -1, -float("inf")
         self._nodes: set[str] = set()
         self._deadlines: dict[Any, float] = {}
+        self._copies: dict[Any, Any] = {}  # by the original task
 
     @property
     def slots(self) -> int:
@@ -62,20 +64,36 @@ class RayTasks:
         return self._cores + 1 + self._cores // 4
 
     def submit(self, batch: Batch) -> None:
-        task = _supervise.remote(pickle.dumps(batch), self._limits, self._environment, batch.losses > 0)
-        self._running[task] = batch
+        self._running[self._start(batch)] = batch
 
     def collect(self) -> list[tuple[Batch, Outcome | Lost]]:
-        tasks = list(self._running)
+        originals = {copy: task for task, copy in self._copies.items()}
+        tasks = [*self._running, *originals]
         ray.wait(tasks, timeout=RECOUNT)
         ready, _ = ray.wait(tasks, num_returns=len(tasks), timeout=0)
-        ended = [(self._running.pop(task), _outcome(task)) for task in ready]
-        for task in [task for task, deadline in self._deadlines.items() if deadline < time.monotonic()]:
-            del self._deadlines[task]
-            if task in self._running:
-                ray.cancel(task, force=True)
-                ended.append((self._running.pop(task), Lost("a node was lost while it ran")))
+        ended = []
+        for answered in ready:
+            if (task := originals.get(answered, answered)) not in self._running:
+                continue  # Both have answered at once.
+            ended.append((self._running.pop(task), _outcome(answered)))
+            self._deadlines.pop(task, None)
+            if copy := self._copies.pop(task, None):
+                ray.cancel(copy if answered == task else task, force=True)
+        self._copy_overdue()
         return ended
+
+    def _start(self, batch: Batch) -> Any:
+        return _supervise.remote(pickle.dumps(batch), self._limits, self._environment, batch.losses > 0)
+
+    def _copy_overdue(self) -> None:
+        overdue = [task for task, deadline in self._deadlines.items() if deadline < time.monotonic()]
+        for task in overdue:
+            del self._deadlines[task]
+            if task in self._copies:  # It may have been on the node that went this time.
+                ray.cancel(self._copies[task], force=True)
+            self._copies[task] = self._start(self._running[task])
+        if overdue:
+            print("A node was lost; unanswered batches also run elsewhere.", file=sys.stderr, flush=True)
 
 
 def _outcome(task: Any) -> Outcome | Lost:

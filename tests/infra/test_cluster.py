@@ -160,8 +160,14 @@ def test_a_node_that_is_cut_off_loses_no_point(cluster):
     close_gate(cluster["b"])
     driver = cluster.start_sweep("measures=[mine.gated]", *cluster.remote, "output=cut", *GRID)
     wait_at_gate(cluster["b"], driver)
+    wait_at_gate(cluster["a"], driver)
+    measuring = ("pgrep", "--full", "sweeps.execution.child")
+    healthy = cluster["a"].run(*measuring)
     cluster["b"].link("down")
     open_gate(cluster["b"])  # It finishes its batch, and cannot say so.
+    cluster.wait_until(lambda: "A node was lost" in driver.log.read_text() or driver.poll() is not None)
+    time.sleep(2)
+    assert cluster["a"].run(*measuring) == healthy  # The long point on the other node is left to run.
     open_gate(cluster["a"])
     cluster.finish(driver)
     assert sweeps.load(cluster.work / "cut/s").equals(cluster.expected)
