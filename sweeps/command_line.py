@@ -20,9 +20,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from permmix.designs import DESIGNS
-from sweeps.config import Settings, parse_settings
+from sweeps.config import parse_settings
 from sweeps.errors import SweepError
 from sweeps.lookup import unknown
+from sweeps.settings import Settings
 
 
 def requested_sweeps() -> list[Settings]:

@@ -17,11 +17,11 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
 from sweeps.cache import Cache
-from sweeps.config import Settings
 from sweeps.execution import BACKENDS
 from sweeps.execution.batch import Batch
 from sweeps.execution.scheduler import schedule
 from sweeps.grid import Grid
+from sweeps.settings import Settings
 
 # The pause between saves is 1% of the time spent so far, within these bounds.
 SAVE_SECONDS = 1.0, 30.0

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweeps.compute import plan
-from sweeps.config import Settings
 from sweeps.execution.batch import Batch, Outcome
 from sweeps.execution.scheduler import shared_row
 from sweeps.execution.serial import Serial
+from sweeps.settings import Settings
 
 # Timing stops after this long, or this many draws. No point is given longer than the first.
 SAMPLE_SECONDS, SAMPLE_DRAWS = 10.0, 200

@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from sweeps.bucket import Place, shown
 from sweeps.cache import Cache
 from sweeps.compute import compute, plan
-from sweeps.config import Settings
 from sweeps.dry_run import describe
 from sweeps.errors import SweepError
 from sweeps.fingerprint import digest
@@ -25,6 +24,7 @@ from sweeps.grid import check_count
 from sweeps.publish import clear_report, publish_report, report_identity
 from sweeps.redaction import redact
 from sweeps.report import Report
+from sweeps.settings import Settings
 from sweeps.store import to_parquet, write_file
 from sweeps.table import MANIFEST, RESULTS, Manifest, Variant, assemble, missing_results
 from sweeps.tracking import Entry, check_server, track
