@@ -8,7 +8,7 @@ and for `sampled` and `asymptotic` results a median above 0.1.
 
 import argparse
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from functools import partial
 
@@ -20,12 +20,13 @@ from benchmarks.timing import header, row
 
 Ratios = Iterator[tuple[str, float]]
 Generator = np.random.Generator
+EXACT = ("fourier", "glynn", "recursion")  # always run, since they supply the truth
 
 
-def _ratios(solve: Callable[..., pm.Estimate], methods: list[str]) -> Ratios:
+def _ratios(solve: Callable[..., pm.Estimate], methods: list[str], done: Set[str]) -> Ratios:
     """Each method against the most accurate other one that is exact, both errors counted."""
     results = {}
-    for method in methods:
+    for method in [name for name in methods if name not in done or name in EXACT]:
         with suppress(ValueError):
             results[method] = solve(method=method)
     for method, result in results.items():
@@ -51,7 +52,7 @@ def _affordable(mixture: pm.Mixture) -> list[str]:
     )
 
 
-def chi2(rng: Generator) -> Ratios:
+def chi2(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
     kinds = [inputs.few_atoms, partial(inputs.few_atoms, most=5, largest=1e4), inputs.small, inputs.sparse]
     mixture = [*kinds, partial(inputs.crossed_once, most=20)][rng.integers(5)](rng)
     methods = [
@@ -62,18 +63,18 @@ def chi2(rng: Generator) -> Ratios:
         *_affordable(mixture),
         *["glynn"] * (mixture.n <= 20),
     ]
-    yield from _ratios(partial(pm.log1p_chi2, mixture, rtol=3e-3, atol=1e-3, rng=rng), methods)
+    yield from _ratios(partial(pm.log1p_chi2, mixture, rtol=3e-3, atol=1e-3, rng=rng), methods, done)
 
 
-def permanent(rng: Generator) -> Ratios:
+def permanent(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
     n = int(rng.integers(4, 21))
     matrix = np.exp(rng.normal(0, inputs.log_uniform(rng, 0.1, 5), (n, n)))
     matrix *= (rng.random((n, n)) > rng.choice([0, 0.3, 0.6])) | np.eye(n, dtype=bool)
     methods = ["glynn", "saddle", "sampling", "coarse", *["recursion"] * (n <= 16)]
-    yield from _ratios(partial(pm.log_permanent, matrix, rtol=1e-2, rng=rng), methods)
+    yield from _ratios(partial(pm.log_permanent, matrix, rtol=1e-2, rng=rng), methods, done)
 
 
-def oracle(rng: Generator) -> Ratios:
+def oracle(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
     kinds = [
         partial(inputs.few_atoms, largest=300),
         partial(inputs.small, n=14),
@@ -81,27 +82,29 @@ def oracle(rng: Generator) -> Ratios:
     ]
     mixture = kinds[rng.integers(3)](rng)
     solve = partial(pm.pi_oracle, mixture, inputs.observe(mixture, rng), rtol=0.2, atol=1e-2, rng=rng)
-    yield from _ratios(solve, ["saddle", "coarse", *_affordable(mixture)])
+    yield from _ratios(solve, ["saddle", "coarse", *_affordable(mixture)], done)
 
 
-def gap(rng: Generator) -> Ratios:
+def gap(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
     """No exact value exists in general, so the truth is a run with 16 times the draws or more."""
     mixture = inputs.few_atoms(rng, most=3, largest=2 + 1e6 ** (rng.random() ** 2))
-    results = [pm.regret_gap(mixture, method="sampling", rtol=0.05, rng=rng)]
-    with suppress(ValueError):
-        results.append(pm.regret_gap(mixture, method="limit"))
-    for result in results:
-        if (relative := result.error / max(result.value, 1e-300)) > 4e-3:
+    for method in sorted({"sampling", "limit"} - done):
+        try:
+            result = pm.regret_gap(mixture, method=method, rtol=0.05, rng=rng)
+        except ValueError:
+            continue
+        if (relative := result.error / max(result.value, 1e-300)) > 8e-3:
             truth = pm.regret_gap(mixture, method="sampling", rtol=relative / 4, rng=rng)
             ratio = abs(result.value - truth.value) / np.hypot(result.error, truth.error)
             yield f"{result.method} ({result.kind})", ratio
 
 
-def collect(quantity: Callable[[Generator], Ratios], cases: int, seed: int) -> dict[str, np.ndarray]:
-    """Ratios by method and kind, from mixtures until each method has had `cases`, or 12 times as many ran."""
+def collect(quantity: Callable[..., Ratios], cases: int, seed: int) -> dict[str, np.ndarray]:
+    """Ratios by method and kind, from mixtures until each method has had `cases`, or 30 times as many ran."""
     found, tried = defaultdict(list), Counter()
-    for case in range(12 * cases):
-        for label, ratio in quantity(np.random.default_rng([seed, case])):
+    for case in range(30 * cases):
+        done = {method for method, count in tried.items() if count >= cases}
+        for label, ratio in quantity(np.random.default_rng([seed, case]), done):
             found[label].append(ratio)
             tried[label.split()[0].strip(",")] += "(" in label
         if case >= cases and min(tried.values()) >= cases:

@@ -1,6 +1,7 @@
 """How conditioning on the totals moves each row's mean, block by block."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -96,23 +97,23 @@ class _BlockShift:
             if budget < 2 * sweeps or (last is not None and missed <= 1):
                 break
             sweeps, last = int(min(sweeps * np.clip(1.3 * missed**2, 4, 32), budget)), (mean, noise)
-        leaving = self.block.leaving
-        unseen = self._spread(
-            leaving / np.maximum(sweeps * count / 3 * leaving.sum(axis=1, keepdims=True), 1)
-        )
+        rare = np.minimum(self.block.leaving, 3 / sweeps / count)
+        unseen = np.column_stack([(rare * reach).max(axis=1) for reach in self._reaches])
         return Shift(mean, noise, unseen, self._spread(table.error) + drift, table.method, table.kind)
 
     def _shift(self, table: Floats) -> Floats:
         return self.tilted + _moved(table - self.block.probs, self.block.anchors, self.features)
 
+    @cached_property
+    def _reaches(self) -> list[Floats]:
+        """For each feature, how far each entry is from its row's mean."""
+        beyond = [f - f[self.block.anchors, None] for f in self.features.T]
+        return [np.abs(b - np.einsum("ia,ia->i", self.block.probs, b)[:, None]) for b in beyond]
+
     def _spread(self, errors: Floats | float) -> Floats:
         """How far errors of these sizes in the table could move each row's mean."""
-        errors, spreads = np.broadcast_to(errors, self.block.probs.shape), []
-        for f in self.features.T:
-            beyond = f - f[self.block.anchors, None]
-            beyond -= np.einsum("ia,ia->i", self.block.probs, beyond)[:, None]
-            spreads.append(np.einsum("ia,ia->i", errors, np.abs(beyond)))
-        return np.column_stack(spreads)
+        errors = np.broadcast_to(errors, self.block.probs.shape)
+        return np.column_stack([np.einsum("ia,ia->i", errors, reach) for reach in self._reaches])
 
     def _size(self, values: Floats) -> float:
         return float(np.sqrt(self.block.repeats @ (values**2).sum(axis=1)))

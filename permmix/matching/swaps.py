@@ -22,13 +22,17 @@ def table(problem: Matching, rng: np.random.Generator) -> Table | None:
     firsts = np.empty_like(rows)
     firsts[rows] = np.cumsum(problem.repeats[rows]) - problem.repeats[rows]
     probs = np.maximum(problem.probs, TINY)
-    doubt = probs * np.maximum(1 - probs, TINY)
-    by_row = np.cumsum(doubt, axis=1)
-    by_column = np.ascontiguousarray(np.cumsum(doubt * problem.repeats[:, None], axis=0).T)
+    # A row's doubt about which side of a cut it is on, as a share of all the doubt there. So a cut that is
+    # seldom crossed gets as many offers as one between near-duplicates.
+    ordered = probs[:, columns]
+    doubt = np.cumsum(ordered, axis=1)[:, :-1] * np.cumsum(ordered[:, ::-1], axis=1)[:, -2::-1]
+    doubt /= problem.repeats @ doubt
+    by_row = np.ascontiguousarray(np.cumsum(doubt, axis=1))
+    by_cut = np.ascontiguousarray(np.cumsum(doubt * problem.repeats[:, None], axis=0).T)
 
     def draw(sweeps: int) -> Floats:
         count = min(max(_PAIRS_PER_PICK, sweeps // 32), 4 + 10**6 // problem.n) * problem.n + 512
-        pairs = _pairs(picks, firsts, problem.repeats, by_row, by_column, count, rng)
+        pairs = _pairs(picks, firsts, problem.repeats, by_row, by_cut, count, rng)
         visits = _chain(probs, picks, start.copy(), pairs, sweeps // 3 * problem.n, sweeps * problem.n, rng)
         return visits / visits.sum(axis=1, keepdims=True)
 
@@ -41,24 +45,24 @@ def _pairs(
     firsts: Ints,
     repeats: Ints,
     by_row: Floats,
-    by_column: Floats,
+    by_cut: Floats,
     count: int,
     rng: np.random.Generator,
 ) -> Ints:
-    """Sorted neighbours, which can reach every assignment, and picks in doubt about the same column."""
+    """Sorted neighbours, which can reach every assignment, and picks in doubt about the same cut."""
     n = len(picks)
-    pairs, weights = np.empty((count, 2), np.int64), np.cumsum(by_column[:, -1])
+    pairs = np.empty((count, 2), np.int64)
     for m in range(count):
         if m % 4 == 0:
             pairs[m, 0], pairs[m, 1] = m // 4 % n, (m // 4 + 1) % n
             continue
         if m % 2:
             pairs[m, 0] = (m // 2) % n
-            column = _choose(by_row[picks[pairs[m, 0]]], rng.random())
+            cut = _choose(by_row[picks[pairs[m, 0]]], rng.random())
         else:
-            column = _choose(weights, rng.random())
+            cut = int(rng.random() * len(by_cut))
         for side in range(m % 2, 2):
-            row = _choose(by_column[column], rng.random())
+            row = _choose(by_cut[cut], rng.random())
             pairs[m, side] = firsts[row] + int(rng.random() * repeats[row])
     return pairs
 
