@@ -1,61 +1,91 @@
 """`python -m sweeps.ui output=DIR`: serve an output folder's runs in MLflow, on loopback."""
 
 import argparse
+import logging
 import os
+import re
 import signal
 import socket
-import subprocess
 import sys
-import tempfile
-import time
+from contextlib import suppress
 from pathlib import Path
+
+import uvicorn
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
 UNUSED = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
+# What the pages post in order to search, to open a file, and to rename, tag or delete a run.
+BROWSING = re.compile(
+    r"/graphql|/(ajax-)?api/\d\.0/mlflow/([\w-]+/search(-datasets)?|artifacts/presigned-download-url"
+    r"|runs/(update|delete|restore|set-tag|delete-tag|log-batch)|experiments/set-experiment-tag)"
+)
 
 
 def main() -> int:
-    output, port = _arguments()
-    from sweeps.tracking import database_uri, open_experiment
+    output, listener = _arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with listener, suppress(KeyboardInterrupt):
+        _serve(output, listener)
+    return 0
+
+
+def _serve(output: Path, listener: socket.socket) -> None:
+    from sweeps.tracking import open_experiment
 
     try:
         with open_experiment(output) as (_, experiment):
             # Without the last part, MLflow opens in a mode that hides runs.
-            link = f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+            page = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise SystemExit(f"error: MLflow cannot open {output / 'mlflow.db'}: {cause}") from error
-    options = {
-        "backend-store-uri": database_uri(output),
-        "registry-store-uri": database_uri(output),
-        "artifacts-destination": (output / "mlartifacts").as_uri(),
-        "host": HOST,
-        "port": port,
-        "workers": 1,
+    logging.captureWarnings(True)
+    logging.disable(logging.ERROR)  # A healthy server logs an error for each file that is opened.
+    app = _browsing_only(_mlflow_app(output))
+    print(f"Open http://{HOST}:{listener.getsockname()[1]}/{page}\nCtrl-C stops the server.", flush=True)
+    # MLflow's start-up hook would remove the Assistant's containers and files, which are not this server's.
+    config = uvicorn.Config(app, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=2)
+    uvicorn.Server(config).run([listener])
+
+
+def _mlflow_app(output: Path) -> ASGIApp:
+    """What `mlflow server` serves. That command has no way to leave routes out.
+
+    MLflow turns on its safeguards for servers if uvicorn was imported first.
+    """
+    from mlflow.server import constants
+    from mlflow.server.fastapi_app import create_fastapi_app
+
+    from sweeps.tracking import database_uri
+
+    os.environ |= UNUSED | {
+        constants.BACKEND_STORE_URI_ENV_VAR: database_uri(output),
+        constants.REGISTRY_STORE_URI_ENV_VAR: database_uri(output),
+        constants.ARTIFACT_ROOT_ENV_VAR: (output / "mlartifacts").as_uri(),
     }
-    command = [sys.executable, "-m", "mlflow", "server", *(f"--{key}={x}" for key, x in options.items())]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # A healthy server logs an error for each file that is opened, so its log is shown only if it dies.
-    with (
-        tempfile.TemporaryFile("w+", errors="replace") as log,
-        subprocess.Popen(command, env=os.environ | UNUSED, stdout=subprocess.DEVNULL, stderr=log) as server,
-    ):
-        try:
-            while server.poll() is None and not _listening(port):
-                time.sleep(0.2)
-            if server.poll() is None:
-                print(f"Open {link}\nCtrl-C stops the server.", flush=True)
-            if server.wait():
-                log.seek(0)
-                print("error: MLflow's server stopped.\n", *log.readlines()[-20:], sep="", file=sys.stderr)
-            return server.returncode
-        except KeyboardInterrupt:
-            server.terminate()
-            server.wait()
-            return 0
+    return create_fastapi_app()
 
 
-def _arguments() -> tuple[Path, int]:
+def _browsing_only(app: ASGIApp) -> ASGIApp:
+    """Anyone on the machine can connect, and must not get to act as the user who serves.
+
+    MLflow's Assistant runs commands, and whoever may create an experiment chooses the folder for its files.
+    """
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        answer = app
+        if "/mlflow/assistant" in scope["path"]:
+            answer = JSONResponse({"message": "sweeps.ui does not serve the Assistant."}, 404)
+        elif scope["method"] not in ("GET", "HEAD") and not BROWSING.fullmatch(scope["path"]):
+            answer = JSONResponse({"message": "sweeps.ui is for browsing, and does not allow this."}, 403)
+        await answer(scope, receive, send)
+
+    return guarded
+
+
+def _arguments() -> tuple[Path, socket.socket]:
     parser = argparse.ArgumentParser(
         prog="python -m sweeps.ui",
         usage="%(prog)s [output=DIR] [port=PORT]",
@@ -74,16 +104,10 @@ def _arguments() -> tuple[Path, int]:
         parser.error(f"port must be a number from 1 to 65535, not {port!r}")
     for candidate in [int(port)] if port else [USUAL_PORT, 0]:
         try:
-            with socket.create_server((HOST, candidate)) as probe:
-                return output, probe.getsockname()[1]
+            return output, socket.create_server((HOST, candidate))
         except OSError:
             continue
     raise SystemExit(f"error: port {port} is not free.")
-
-
-def _listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
 
 
 if __name__ == "__main__":
