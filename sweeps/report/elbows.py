@@ -74,7 +74,7 @@ def plateaus(curve: Curve) -> tuple[Slope, Slope]:
     drifts = np.abs(np.diff(chords))
     if abs(chords[0] - chords[-1]) < _LEAST_TURN or drifts[[0, -1]].max() > drifts.max() / 3:
         return Slope(), Slope()
-    return Slope(chords[0], _drift_left(*drifts[:2])), Slope(chords[-1], _drift_left(*drifts[:-3:-1]))
+    return Slope(chords[0], _drift_left(drifts)), Slope(chords[-1], _drift_left(drifts[::-1]))
 
 
 def first_elbow(curve: Curve, before: Slope, after: Slope) -> Elbow:
@@ -123,9 +123,13 @@ def power_law(inputs: Floats, values: Floats, log_errors: Floats | float = 0.0) 
     return Slope(exponent, max(standard, drift) + carried), math.exp(intercept)
 
 
-def _drift_left(last: float, previous: float) -> float:
-    """Twice the sum of the drifts to come, if each shrinks as the last did, by a factor from 2 to 5."""
-    ratio = np.clip(last / previous, 0.2, 0.5) if previous else 0.5
+def _drift_left(drifts: Floats) -> float:
+    """Twice the sum of the drifts to come, from the outermost three.
+
+    Each is taken to shrink as slowly as the last one or two did, to between 20% and 75% of the one before.
+    """
+    last, previous, earlier = drifts[:3].clip(min=1e-12)
+    ratio = np.clip(max(last / previous, math.sqrt(last / earlier)), 0.2, 0.75)
     return max(float(2 * last * ratio / (1 - ratio)), _LEAST_ERROR)
 
 

@@ -38,6 +38,15 @@ def test_planted_elbows_and_slopes_lie_within_their_errors(seed):
     assert abs(found.exponent.value - truth.exponent) <= found.exponent.error
 
 
+@pytest.mark.parametrize("count", [16, 46, 200])
+@pytest.mark.parametrize("sharpness", [0.5, 0.75])
+def test_the_errors_cover_slopes_that_settle_slowly(sharpness, count):
+    truth, sizes = Planted(1.0, (4, 1, 0.5), sharpness=sharpness), np.geomspace(1e-4, 2500, count)
+    found = Phases.of(curve(truth.any_n(sizes), sizes=sizes))
+    for (slope, error), true in zip(found.slopes[:2], truth.slopes, strict=False):
+        assert abs(slope - true) <= error < 0.3
+
+
 @pytest.mark.parametrize(
     "values",
     [
