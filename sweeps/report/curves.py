@@ -17,7 +17,17 @@ class Group:
 
     settings: dict[str, Any]
     table: pa.Table
-    label: str  # the settings that tell it from the other groups
+    varied: list[str]  # the settings that tell it from the other groups
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{key} = {x}" for key in self.varied if (x := self.settings[key]) is not None)
+
+    @property
+    def proven(self) -> bool:
+        """False if any bracket rests on numerical evidence alone."""
+        flagged = pa.types.is_boolean(column_type(self.table, "worst_proven"))
+        return not flagged or pc.all(self.table["worst_proven"], min_count=0).as_py()
 
 
 @dataclass(frozen=True)
@@ -89,6 +99,5 @@ def _groups(table: pa.Table, keys: list[str]) -> list[Group]:
     for rows in np.split(np.argsort(member, kind="stable"), np.cumsum(np.bincount(member)))[:-1]:
         part = table if len(rows) == len(table) else table.take(rows)
         settings = {key: part[key][0].as_py() for key in keys}
-        label = ", ".join(f"{key} = {settings[key]}" for key in varied if settings[key] is not None)
-        groups.append(Group(settings, part, label))
+        groups.append(Group(settings, part, varied))
     return groups

@@ -79,6 +79,7 @@ def render(table: pa.Table, settings: dict[str, Any], found: list[Transitions], 
         failures=failures.select([*varied, "size", "n", "failure"]).slice(0, MAX_FAILURES).to_pylist(),
         values=table.to_pydict() if 0 < len(table) <= FEW_POINTS else {},
         bounded=bool(found),
+        unproven=not all(one.group.proven for one in found),
         transitions=[
             (one, [one.phases[row] for row in spread(len(one.phases), MAX_ROWS)])
             for one in measured[:MAX_CLASSES]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import matplotlib.style
 import numpy as np
 import pyarrow as pa
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sweeps.report.curves import Group, cases, numbers
@@ -19,6 +20,7 @@ from sweeps.report.transitions import Transitions
 
 MAX_ROWS = 4
 _DRAWN_ELSEWHERE = ("worst_", "any_n_", "capacity_", "log1p_chi2", "regret_gap")
+_RESTATED = {"kl_bound", "tv_bound"}  # functions of log1p_chi2
 
 
 class Drawn(NamedTuple):
@@ -69,7 +71,7 @@ def _plans(
     wide = any(len(growth.top_decades(one.group.table)) < len(one.group.table) / 1.5 for one in found)
     sloped = [one for one in found if any(len(local_exponents(curve)[0]) for curve in one.curves)]
     bent = [one for one in found if sum(phases.second.size > 0 for phases in one.phases) > 1]
-    witnessed = [one for one in found if any((curve.atoms > 2).any() for curve in one.curves)]
+    witnessed = [one for one in found if _atoms_vary(one)]
     with_spectra = [group for group in groups if (mixtures.entry(group.table, "log_gaps", 0) < 0).any()]
     others = [(group, column) for column in _other_columns(table) for group in having(column)]
     return {
@@ -86,11 +88,16 @@ def _plans(
     }
 
 
+def _atoms_vary(found: Transitions) -> bool:
+    atoms = np.concatenate([curve.atoms for curve in found.curves])
+    return bool(np.fmax.reduce(atoms) > max(2, np.fmin.reduce(atoms)))
+
+
 def _other_columns(table: pa.Table) -> list[str]:
     names = table.column_names
     measured = names[names.index("failure") + 1 :]
-    errors = {f"{name}_error" for name in measured}
-    return [name for name in measured if name not in errors and not name.startswith(_DRAWN_ELSEWHERE)]
+    passed = {f"{name}_error" for name in measured} | (_RESTATED if "log1p_chi2" in names else set())
+    return [name for name in measured if name not in passed and not name.startswith(_DRAWN_ELSEWHERE)]
 
 
 def _figure(function: Callable[..., None], layout: Layout, subjects: list[Any]) -> Figure:
@@ -103,6 +110,7 @@ def _figure(function: Callable[..., None], layout: Layout, subjects: list[Any]) 
             figure.add_axes((x / width, bottom, wide / width, tall / height)) for x, wide in layout.panels
         ]
         function(*panels, subject)
+        _fit_title(panels[0], layout)
         keys = {
             label: handle
             for axes in panels
@@ -121,6 +129,15 @@ def _figure(function: Callable[..., None], layout: Layout, subjects: list[Any]) 
                 keys.values(), keys, **place, handlelength=1.7, handletextpad=0.5, columnspacing=1.2
             )
     return figure
+
+
+def _fit_title(axes: Axes, layout: Layout) -> None:
+    """A title is centred on its panel, and must not pass the figure's left edge or reach the next panel."""
+    left, wide = layout.panels[0]
+    margin = min([left, *(x - left - wide + 0.2 for x, _ in layout.panels[1:])]) - 0.1
+    excess = axes.title.get_window_extent().width / axes.figure.dpi / (wide + 2 * margin)
+    if excess > 1:
+        axes.title.set_fontsize(STYLE["axes.titlesize"] / excess)
 
 
 def _image(figure: Figure, suffix: str, **metadata: Any) -> bytes:

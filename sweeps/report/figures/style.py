@@ -41,6 +41,7 @@ class Symbols(NamedTuple):
 SYMBOLS = {
     "gaussian": Symbols(r"Gaussian, $|\theta| \leq \mu$", r"\mu", r"\sqrt{\log\,n}"),
     "poisson": Symbols(r"Poisson, $0 \leq \theta \leq M$", "M", r"\log\,n"),
+    "poisson_range": Symbols(r"Poisson, $0 \leq \theta - \mathrm{low} \leq \mathrm{size}$"),
     "gaussian_scale": Symbols(r"Gaussian scale, $|\log\,\sigma| \leq M$", "M"),
     "gaussian_ball": Symbols(r"Gaussian, $\Vert\theta\Vert \leq \mu$", r"\mu"),
     "categorical": Symbols(r"Categorical, $p_1 \geq \varepsilon$", r"\log(1/\varepsilon)"),
@@ -53,10 +54,15 @@ def symbols(group: Group) -> Symbols:
 
 
 def title(group: Group) -> str:
-    """The class, then the design if the group has one, and what tells the group from the others."""
-    design = group.settings.get("design")
-    design = f"design = {design}" if design and "design =" not in group.label else ""
-    return "; ".join(filter(None, [symbols(group).title, plain(design), plain(group.label)]))
+    """The class with its settings, the design if the group has one, and what tells it from other groups."""
+    own = {key: x for key, x in group.settings.items() if key.startswith("family_") and x is not None}
+    settings = ", ".join(f"{key.removeprefix('family_')} = {x}" for key, x in own.items())
+    told = [key for key in group.varied if key not in own and group.settings[key] is not None]
+    if group.settings.get("design") and "design" not in told:
+        told.insert(0, "design")
+    rest = ", ".join(f"{key} = {group.settings[key]}" for key in told)
+    caveat = "" if group.proven else "bounds unproven"
+    return "; ".join(filter(None, [symbols(group).title, plain(settings), plain(rest), caveat]))
 
 
 def plain(text: str) -> str:

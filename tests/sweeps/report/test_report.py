@@ -14,6 +14,7 @@ from sweeps.families import SPACES
 from sweeps.report import FILES, build_report
 from sweeps.report.curves import cases
 from sweeps.report.figures import mixtures
+from sweeps.report.figures.style import title
 from tests.sweeps.report.planted import Planted
 
 SETTINGS = {"measures": ["bounds"]}
@@ -137,6 +138,24 @@ def test_any_columns_of_a_users_measure_are_drawn_or_passed_over():
     )
     built, _ = report(table, {"measures": ["mine.measure"]})
     assert {"measures.png", "regret.png"} <= set(built.files)
+
+
+def test_a_title_names_the_familys_settings_whether_swept_or_not():
+    parts = [Planted().grid([1], [10], family_dim=3, family_low=low) for low in (1, 2)]
+    assert title(cases(pa.concat_tables(parts))[1]) == "planted; dim = 3, low = 2; design = uniform"
+
+
+def test_figures_that_would_say_nothing_new_are_not_drawn():
+    table, values = Planted().grid([1, 2], [10]), [1.0, 2.0]
+    table = with_columns(table, witness_counts=[[1] * 4] * 2, log1p_chi2=values, kl_bound=values)
+    assert not {"witness.png", "measures.png"} & set(report(table)[0].files)
+
+
+@pytest.mark.parametrize(("flags", "marked"), [([True, None], False), ([True, False], True)])
+def test_bounds_without_a_proof_are_marked(flags, marked):
+    table = with_columns(Planted().grid([1, 2], [10]), worst_proven=flags)
+    assert ("not proven" in report(table)[1].text) == marked
+    assert ("unproven" in title(*cases(table))) == marked
 
 
 def test_what_users_type_stays_text():
