@@ -24,7 +24,7 @@ class Report:
     metrics: list[tuple[str, float, int]]  # key, value, step
 
 
-def build_report(table: pa.Table, settings_record: dict[str, Any]) -> Report:
+def build_report(table: pa.Table, settings_record: dict[str, Any], finished: bool = True) -> Report:
     """The page, and the figures and tables that there are values for. Equal tables give equal bytes."""
     # Late, so that refining and checking settings do not wait for Matplotlib.
     from sweeps.report.figures import draw
@@ -33,7 +33,7 @@ def build_report(table: pa.Table, settings_record: dict[str, Any]) -> Report:
     groups = classes(table) if "bounds" in settings_record["measures"] else []
     found = [Transitions.of(group) for group in groups if (numbers(group.table, "worst_lower") > 0).any()]
     drawn = list(draw(table, found))
-    files = {PAGE: render(table, settings_record, found, drawn).encode()}
+    files = {PAGE: render(table, settings_record, found, drawn, finished).encode()}
     files |= {f"{one.name}.{suffix}": image for one in drawn for suffix, image in one.images.items()}
     if tables := [one.tables() for one in found]:
         for name in TABLES:

@@ -31,12 +31,13 @@ def _redraw(path: Place) -> Place:
     if SETTINGS_KEY not in table.schema.metadata:
         raise SweepError(f"{path} is not a sweep's table; give its {RESULTS}.")
     folder = path.parent if path.name == RESULTS else path
+    finished = folder.is_file() or (folder / RESULTS).is_file()
     if folder.is_file():  # a renamed table, which may share its folder with others
         folder = path.parent / f"{path.name.removesuffix('.parquet')}-report"
     with tempfile.TemporaryDirectory() as scratch:
         # Matplotlib would keep its list of fonts in the home folder.
         os.environ.setdefault("MPLCONFIGDIR", scratch)
-        report = build_report(table, json.loads(table.schema.metadata[SETTINGS_KEY]))
+        report = build_report(table, json.loads(table.schema.metadata[SETTINGS_KEY]), finished)
     for name, content in report.files.items():
         write_file(folder / name, content)
     return folder / PAGE

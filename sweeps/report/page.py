@@ -58,7 +58,9 @@ CAPTIONS = {
 }
 
 
-def render(table: pa.Table, settings: dict[str, Any], found: list[Transitions], drawn: list["Drawn"]) -> str:
+def render(
+    table: pa.Table, settings: dict[str, Any], found: list[Transitions], drawn: list["Drawn"], finished: bool
+) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
@@ -74,6 +76,7 @@ def render(table: pa.Table, settings: dict[str, Any], found: list[Transitions], 
         families=table["family"].unique().to_pylist(),
         designs=table["design"].unique().to_pylist(),
         points=len(table),
+        finished=finished,
         ranges={name: pc.min_max(table[name]).as_py() for name in ("size", "n")},
         failed=len(failures),
         failures=failures.select([*varied, "size", "n", "failure"]).slice(0, MAX_FAILURES).to_pylist(),
