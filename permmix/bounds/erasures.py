@@ -16,7 +16,7 @@ def erasure_value(floor: float, base: int, corners: int, h: int) -> float:
     for _ in range(corners):
         law = np.convolve(law, weights[: h + 1])
         kept = np.flatnonzero(law > 1e-100)
-        law, first = law[kept[0] : kept[-1] + 1], first + kept[0]
+        law, first = law[kept[0] : kept[-1] + 1], first + int(kept[0])
     erased = first + np.arange(len(law), dtype=float)
     terms = _given_erased(floor, np.full(len(law), float(base)), corners, float(h), erased)
     return float(corners * log_total[0] + logsumexp(terms, b=law)) - 1e-12 * (corners + 1)

@@ -40,7 +40,7 @@ def _refine(point_bytes: bytes, count_bytes: bytes, rough: bool) -> Channel:
     points = np.frombuffer(point_bytes).reshape(len(counts), -1)
     links = pair_flows(points, np.log(counts))[0]
     paths = bottlenecks(links)
-    shape = _shape(points, links > paths - 2)
+    shape = _shape(points, links >= paths - 2)  # far apart, the 2 is lost to rounding
     # The rule errs by about exp(−fineness). Work goes on past `enough` only while it is cheap.
     fineness, depth, enough, best, cheap = (
         (5.0, 14.0, 3e-3, 1e-6, 3e4) if rough else (10.0, 33.0, 3e-8, 1e-12, 1e6)

@@ -89,7 +89,7 @@ def test_brackets_are_tight_and_rise_with_size_and_n(make, low, high):
 def test_extreme_sizes_have_their_closed_forms():
     assert pm.worst_case(gaussian(1e-8), 100).lower == pytest.approx(1e-32, rel=1e-6, abs=0)
     assert pm.worst_case(rates(1e-8), 1e9).lower == pytest.approx(0.5e-16, rel=1e-6, abs=0)
-    for space in (gaussian(1e6), rates(1e6)):
+    for space in (gaussian(1e6), gaussian(1e14), rates(1e6), rates(1e8), rates(1e14)):
         worst = pm.worst_case(space, 3)
         assert (worst.lower, worst.upper) == pytest.approx((np.log(27 / 6),) * 2)
     with pytest.raises(ValueError, match="limit of 2000 atoms"):

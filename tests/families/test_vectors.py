@@ -132,3 +132,8 @@ def test_a_coarse_lattice_shows_in_the_regret_gaps_error():
     found = pm.regret_gap(pm.Mixture(G, mixture.atoms, mixture.counts * 100))
     assert 2e-5 * found.value < found.error < 4e-3 * found.value
     assert abs(found.value - limiting_gap(axes)) < found.error
+
+
+def test_means_so_far_apart_that_their_links_round_are_refused_with_the_remedy():
+    with pytest.raises(ValueError, match="table entries"):
+        pm.spectrum(pm.Mixture(pm.Gaussian(), [[0, 0], [9e13, 0], [0, 9e13]]))

@@ -10,6 +10,7 @@ from permmix.bounds.rulers.gaussian import normal_flows
 from permmix.results import Floats
 
 _SUMMED = 4e6  # the largest rate at which sums are taken term by term
+_SUMMED_IN_BULK = 1e5  # the same among more than 64 cells at once
 _NORMAL = 1e6  # from this rate on, the normal law steers as well and rounds less
 
 
@@ -35,13 +36,13 @@ class PoissonRuler(Ruler):
 
     def pair_log_gaps(self, lows: Floats, highs: Floats) -> Floats:
         # At rate 0 the Rényi diameter is already exact, and in a short cell nearly so.
-        useful = (lows > 0) & (highs <= _SUMMED) & (self.lengths(lows, highs) > 0.25)
+        useful = (lows > 0) & _summed(highs) & (self.lengths(lows, highs) > 0.25)
         gaps = np.full(len(lows), -np.inf)
         gaps[useful] = _least_log_gaps(lows[useful], highs[useful]) - 1e-10 - 1e-13 * highs[useful]
         return gaps
 
     def envelope(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
-        summed = highs <= _SUMMED
+        summed = _summed(highs)
         # Each count x inside adds at most (1 − e^(−2D))/√(2πx), where D is the diameter.
         first = np.floor(lows) + 1
         inside = 1 / np.sqrt(first) + 2 * np.maximum(highs - first, 0) / (np.sqrt(highs) + np.sqrt(first))
@@ -55,6 +56,10 @@ class PoissonRuler(Ruler):
             return normal_flows(rights - lefts, left_counts, right_counts, 1.0, 1e-8)
         root = math.sqrt(self.space.low)
         return _flows(root + lefts / 2, root + rights / 2, left_counts, right_counts)
+
+
+def _summed(highs: Floats) -> np.ndarray:
+    return highs <= (_SUMMED if len(highs) <= 64 else _SUMMED_IN_BULK)
 
 
 @njit(cache=True)
@@ -146,7 +151,7 @@ def _flows(left_roots: Floats, right_roots: Floats, left_counts: Floats, right_c
         total = share = moment = mean = 0.0
         for direction in (stride, -stride):
             x, term = peak + min(direction, 0), 1.0
-            while x >= 0 and term > 1e-9:
+            while x >= 0 and term > 1e-9 and (x == 0 or a > 1e-100):  # rate 0 has only the count 0
                 u = odds + slope * x
                 small = math.exp(-abs(u))
                 term = math.exp(min(_log_mass(a, x) + min(u, 0) - top, 300)) / (1 + small)
