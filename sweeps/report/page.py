@@ -54,7 +54,10 @@ CAPTIONS = {
         "The separable oracle's risk less the permutation-invariant oracle's. The marker shows how each "
         "value was obtained. A bar is its error (one standard error, if sampled).",
     ),
-    "measures": ("Other measures", "The table's other columns of numbers. Values past 10¹⁰⁰ are left out."),
+    "measures": (
+        "Other measures",
+        "Columns of numbers from your own measures. Values past 10¹⁰⁰ are left out.",
+    ),
 }
 
 

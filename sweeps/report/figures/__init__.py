@@ -20,7 +20,12 @@ from sweeps.report.transitions import Transitions
 
 MAX_ROWS = 4
 _DRAWN_ELSEWHERE = ("worst_", "any_n_", "capacity_", "log1p_chi2", "regret_gap")
-_RESTATED = {"kl_bound", "tv_bound"}  # functions of log1p_chi2
+# What the built-in measures add to these, by a column of the same measure. It would crowd out a user's own.
+_DETAILS = {
+    "log1p_chi2": "kl_bound tv_bound",
+    "worst_lower": "bound_spectral bound_series bound_diameter bound_truncated bound_permutations "
+    "bound_covering covering_cells rate_partition rate_from_below rate_from_above rate_finite",
+}
 
 
 class Drawn(NamedTuple):
@@ -96,7 +101,8 @@ def _atoms_vary(found: Transitions) -> bool:
 def _other_columns(table: pa.Table) -> list[str]:
     names = table.column_names
     measured = names[names.index("failure") + 1 :]
-    passed = {f"{name}_error" for name in measured} | (_RESTATED if "log1p_chi2" in names else set())
+    passed = {f"{name}_error" for name in measured}
+    passed |= {name for main, details in _DETAILS.items() if main in names for name in details.split()}
     return [name for name in measured if name not in passed and not name.startswith(_DRAWN_ELSEWHERE)]
 
 

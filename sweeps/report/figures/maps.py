@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib import patheffects
 from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LogNorm, Normalize
 
 from permmix.mixture import MAX_N
@@ -57,7 +58,9 @@ def witness(axes: Axes, found: Transitions) -> None:
     start = min(curve.sizes[curve.atoms > 2].min(initial=np.inf) for curve in found.curves) / 8
     plane = _Plane(found, start)
     atoms = plane.field("atoms", blend=False)
-    plane.paint(axes, atoms, LogNorm(*_range(atoms)), "cividis")
+    bar = plane.paint(axes, atoms, LogNorm(*_range(atoms)), "cividis")
+    counts = np.unique(np.geomspace(*_range(atoms), 5).round())
+    bar.set_ticks(counts.tolist(), labels=[f"{count:g}" for count in counts])
     x, y = [], []
     for curve, bottom, top in zip(plane.curves, plane.y[:-1], plane.y[1:], strict=True):
         steps = witness_steps(curve)
@@ -96,7 +99,7 @@ class _Plane:
             rows.append(np.interp(at if blend else at.round(), places, values) + 0 * at)
         return np.exp(rows)
 
-    def paint(self, axes: Axes, field: Floats, norm: Normalize, colours: str) -> None:
+    def paint(self, axes: Axes, field: Floats, norm: Normalize, colours: str) -> Colorbar:
         axes.set(xscale="log", yscale="log", xlim=self.x[[0, -1]], ylim=self.y[[0, -1]], facecolor="0.85")
         mesh = axes.pcolormesh(self.x, self.y, field, norm=norm, cmap=colours, rasterized=True)
         bar = axes.figure.colorbar(
@@ -108,6 +111,7 @@ class _Plane:
         for axis, centres in ((axes.xaxis, self.sizes), (axes.yaxis, self.ns)):
             if len(centres) <= 3:  # so that a wide cell is not read as a range
                 axis.set_ticks(centres, [f"${number(centre)}$" for centre in centres])
+        return bar
 
     def mark_failures(self, axes: Axes) -> None:
         table = self.group.table

@@ -13,7 +13,7 @@ import permmix as pm
 from sweeps.families import SPACES
 from sweeps.report import FILES, build_report
 from sweeps.report.curves import cases
-from sweeps.report.figures import mixtures
+from sweeps.report.figures import _plans, mixtures
 from sweeps.report.figures.style import title
 from tests.sweeps.report.planted import Planted
 
@@ -185,6 +185,12 @@ def test_kinds_failures_and_errors_are_told_apart():
     assert len(set(at.values())) == 6
     bars = [bar[:, 1].tolist() for bar in axes.collections[0].get_segments()]
     assert bars == [[0.5, 1.5], [1.5, 2.5], [2.5, 3.5], [4, 4.5]]
+
+
+def test_only_a_users_columns_are_drawn_as_other_measures(folder):
+    folder.write("mine.py", "def one(point): return {'x': 1}")
+    folder.sweep("measures=[spectrum,bounds,regret,mine.one]", "grid.size=[0.1]", "grid.n=[2]")
+    assert [column for _, column in _plans(folder.table(), [])["measures"][2]] == ["x"]
 
 
 def test_the_command_redraws_from_the_table_alone(folder):
