@@ -1,4 +1,4 @@
-"""log(1 + χ²) for `base` items at δ₁ and h at each of some laws ε δ₁ + (1 − ε) δ_i, from below."""
+"""log(1 + χ²) for `base` items at δ₁ and about h at each of some laws ε δ₁ + (1 − ε) δ_i, from below."""
 
 import numpy as np
 from scipy.special import gammaln, logsumexp, xlog1py, xlogy
@@ -9,23 +9,27 @@ from permmix.stirling import log_poisson_peak
 _ERASED = np.arange(40.0)  # among one corner's items; the best counts expect about 1
 
 
-def erasure_value(floor: float, base: int, corners: int, h: int) -> float:
-    """A sum of positive terms over the total number of erased items. Those left out only lower it."""
-    log_total, (weights,) = _weights(floor, np.array([float(h)]))
+def erasure_value(floor: float, base: int, corners: int, items: int) -> float:
+    """With `items` spread evenly over the corners, at least one to each.
+
+    It is a sum of positive terms over the total number of erased items. Those left out only lower it.
+    """
+    h, fuller = divmod(items, corners)
+    log_totals, weights = _weights(floor, np.array([h, h + 1.0]))
     law, first = np.ones(1), 0
-    for _ in range(corners):
-        law = np.convolve(law, weights[: h + 1])
+    for corner in range(corners):
+        law = np.convolve(law, weights[int(corner < fuller), : h + 2])
         kept = np.flatnonzero(law > 1e-100)
         law, first = law[kept[0] : kept[-1] + 1], first + int(kept[0])
     erased = first + np.arange(len(law), dtype=float)
-    terms = _given_erased(floor, np.full(len(law), float(base)), corners, float(h), erased)
-    return float(corners * log_total[0] + logsumexp(terms, b=law)) - 1e-12 * (corners + 1)
+    terms = _given_erased(floor, np.full(len(law), float(base)), float(items), erased)
+    return float(log_totals @ [corners - fuller, fuller] + logsumexp(terms, b=law)) - 1e-12 * (corners + 1)
 
 
 def rough_values(floor: float, base: Floats, corners: int, h: Floats) -> Floats:
     """With the number erased at its mean. They steer the search, and no bound rests on them."""
     log_totals, weights = _weights(floor, h)
-    return corners * log_totals + _given_erased(floor, base, corners, h, corners * weights @ _ERASED)
+    return corners * log_totals + _given_erased(floor, base, corners * h, corners * weights @ _ERASED)
 
 
 def _weights(floor: float, h: Floats) -> tuple[Floats, Floats]:
@@ -40,10 +44,10 @@ def _weights(floor: float, h: Floats) -> tuple[Floats, Floats]:
     return log_totals, np.exp(terms - log_totals[:, None])
 
 
-def _given_erased(floor: float, base: Floats, corners: int, h: Floats | float, erased: Floats) -> Floats:
-    expected = corners * h * floor
+def _given_erased(floor: float, base: Floats, items: Floats | float, erased: Floats) -> Floats:
+    expected = items * floor
     at_base = _log_poisson(base + erased, base + expected, erased - expected)
-    return log_poisson_peak(base + corners * h) - at_base
+    return log_poisson_peak(base + items) - at_base
 
 
 def _log_poisson(x: Floats, mean: Floats, excess: Floats) -> Floats:

@@ -122,3 +122,29 @@ def test_classes_off_the_grid_get_an_answer(seed):
         ):
             worst = pm.worst_case(space, round(10 ** rng.uniform(0.3, 13)))
             assert 0 < worst.lower <= worst.upper < 10 * worst.lower
+
+
+@pytest.mark.parametrize(
+    ("space", "atoms", "counts"),
+    [
+        (pm.Simplex(3, 0.05), [[1, 0, 0], [0.05, 0.95, 0], [0.05, 0, 0.95]], [2, 1, 2]),
+        (pm.Ball(2, 1.5), [[-0.59, 1.37], [1.43, -0.44], [-1, -1.11]], [2, 2, 1]),
+        (
+            pm.Ball(2, 3),
+            [
+                [2.97, -0.39],
+                [-2.9, 0.73],
+                [1.91, 2.31],
+                [1.26, -2.72],
+                [-0.94, 2.84],
+                [0.1, 0.1],
+                [-1.9, -2.3],
+            ],
+            [1, 1, 1, 1, 1, 1, 2],
+        ),
+    ],
+)
+def test_the_witness_matches_the_unequal_counts_that_a_free_optimiser_found(space, atoms, counts):
+    worst = pm.worst_case(space, sum(counts))
+    assert worst.lower >= 0.999 * pm.log1p_chi2(pm.Mixture(space.family, atoms, counts)).value
+    assert worst.lower == pytest.approx(pm.log1p_chi2(worst.witness, method="recursion").value, rel=1e-6)

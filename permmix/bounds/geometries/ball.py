@@ -11,6 +11,7 @@ from scipy.special import gammaln, logsumexp
 
 from permmix.bounds.caps import Caps
 from permmix.bounds.cells import Partition
+from permmix.bounds.crowds import CROWD, best_crowd
 from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.geometries.interval import IntervalGeometry
 from permmix.bounds.layouts import Layout, best_limit, best_of_layouts
@@ -18,7 +19,7 @@ from permmix.bounds.packings import cubic_grid, packing
 from permmix.bounds.rounding import down, up
 from permmix.bounds.rulers.gaussian import normal_log_gaps
 from permmix.bounds.tilings import tilings
-from permmix.bounds.witness import Witness, best, information
+from permmix.bounds.witness import Witness, best, information, valued
 from permmix.families import Gaussian
 from permmix.mixture import MAX_ATOMS, Mixture
 from permmix.results import Floats
@@ -27,6 +28,7 @@ from permmix.spaces import Ball, Interval
 # Numbers of atoms worth trying: every small one, then ever longer steps.
 _SIZES = (*range(2, 25), *range(25, 64, 3), 70, 80, 91, 110, 140, 200, 300, 500, 1000, MAX_ATOMS)
 _MOST_CAPS = 2048
+_CROWDED = {2: 7.0, 3: 5.0}  # by dimension, the radius past which a few items are seldom confused
 _CLOSEST = 3.0  # atoms nearer than this are mostly taken for each other
 
 
@@ -81,6 +83,11 @@ class BallGeometry(Geometry):
         found = best_of_layouts(
             self._layouts, n, self._diameter.search(n) if worth else self._layouts[0].exact(1)
         )
+        # m items stay under log(mᵐ/m!) < m.
+        if n > 2 and found.value < CROWD and 1 < self.space.radius <= _CROWDED.get(self.space.dim, 0):
+            hope, crowd = best_crowd(self.space, min(n, CROWD))
+            if hope > 1.002 * found.value:
+                found = best([found, valued(crowd)])
         return replace(found, mixture=self._padded(found.mixture))
 
     def limit(self) -> Witness:

@@ -19,6 +19,8 @@ from permmix.mixture import MAX_N, Mixture
 from permmix.results import Floats, Ints
 from permmix.spaces import Simplex
 
+_LUMPY = 100  # items at a corner, past which one more or less changes little
+
 
 @dataclass(frozen=True)
 class SimplexGeometry(Geometry):
@@ -28,7 +30,7 @@ class SimplexGeometry(Geometry):
 
     @property
     def only_member(self) -> Floats | None:
-        return self._mixture(1, 0, 1).atoms[0] if self.space.floor == 1 else None
+        return self._mixture(1, 1, 1).atoms[0] if self.space.floor == 1 else None
 
     def partition(self, k: int) -> Partition:
         """A cell is {q ≥ c/(s + m − 1)}, for whole numbers c that sum to s."""
@@ -62,7 +64,7 @@ class SimplexGeometry(Geometry):
 
     def find_prior(self) -> tuple[float, Mixture | None]:
         corners = self.space.categories - 1
-        return float(self._eigenvalues().sum()), self._mixture(MAX_N - corners, corners, 1)
+        return float(self._eigenvalues().sum()), self._mixture(MAX_N - corners, corners, corners)
 
     def limit(self) -> Witness:
         corners, floor = self.space.categories - 1, self.space.floor
@@ -70,24 +72,31 @@ class SimplexGeometry(Geometry):
         gaps = np.append(np.full(corners - 1, floor), floor * MAX_N / (MAX_N - corners * (1 - floor)))
         with np.errstate(divide="ignore"):
             logs = np.where(values > 0.5, np.log(gaps) + np.log1p(values), np.log1p(-(values**2)))
-        return Witness(down(-logs.sum() / 2), "limit", self._mixture(MAX_N - corners, corners, 1))
+        return Witness(down(-logs.sum() / 2), "limit", self._mixture(MAX_N - corners, corners, corners))
 
     def search(self, n: int) -> Witness:
-        """Equal counts on the corners (Appendix A.1), with all other items or none at the base."""
+        """Even counts on the corners (Appendix A.1), with all other items or none at the base."""
         floor, shapes = self.space.floor, set()
         for corners in {min(self.space.categories - 1, most) for most in (2, n - 1, n)}:
             h = np.append(COUNTS[corners * COUNTS < n], [n // corners, max(n // (corners + 1), 1)])
             h = h[h * floor <= 10]
             for base in (n - corners * h, np.zeros_like(h))[: 1 + (corners > 1)]:
                 for at in (0, rough_values(floor, base, corners, h).argmax()):
-                    shapes.add((int(base[at]), corners, int(h[at])))
-        found = [
-            Witness(down(erasure_value(floor, *shape)), "erasures", self._mixture(*shape))
-            for shape in sorted(shapes)
-        ]
+                    shapes.add((int(base[at]), corners, corners * int(h[at])))
+        values = {shape: erasure_value(floor, *shape) for shape in sorted(shapes)}
+        _, corners, items = max(values, key=values.__getitem__)
+        step = corners if items < _LUMPY * corners else 0
+        while step:  # move items between the base and the corners, in ever smaller lots
+            for moved in (items - step, items + step):
+                if corners <= moved <= n - (corners == 1) and (n - moved, corners, moved) not in values:
+                    values[n - moved, corners, moved] = erasure_value(floor, n - moved, corners, moved)
+            before, (_, corners, items) = items, max(values, key=values.__getitem__)
+            step = step // 2 if items == before else step
+        leader = max(values, key=values.__getitem__)
+        found = [Witness(down(values[leader]), "erasures", self._mixture(*leader))]
         if best(found).value < 1e-6:  # only the series has relative accuracy
             with suppress(ValueError):
-                found += [valued(one.mixture, "series") for one in found]
+                found += [valued(self._mixture(*shape), "series") for shape in sorted(shapes)]
         return best(found)
 
     def _eigenvalues(self) -> Floats:
@@ -95,11 +104,11 @@ class SimplexGeometry(Geometry):
         corners, rest = self.space.categories - 1, 1 - self.space.floor
         return np.append(np.full(corners - 1, rest), rest * (MAX_N - corners) / (MAX_N - corners * rest))
 
-    def _mixture(self, base: int, corners: int, h: int) -> Mixture:
+    def _mixture(self, base: int, corners: int, items: int) -> Mixture:
         atoms = np.eye(corners + 1, self.space.categories) * (1 - self.space.floor)
         atoms[:, 0] = [1] + [self.space.floor] * corners
-        first = int(base == 0)
-        return Mixture(self.space.family, atoms[first:], ([base] + [h] * corners)[first:])
+        first, counts = int(base == 0), [base, *((items + i) // corners for i in range(corners))]
+        return Mixture(self.space.family, atoms[first:], counts[first:])
 
     def _level(self, cells: int) -> int:
         rank = self.space.categories - 1
