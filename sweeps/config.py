@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cache
@@ -72,7 +73,8 @@ def _section(prefix: str, raw: Any, keys: list[str]) -> dict[str, Any]:
         )
     for key in sorted(raw.keys() ^ set(keys), key=str):
         if key in keys:
-            raise SweepError(f"The setting {prefix}{key} is missing.")
+            hint = "" if prefix else " A file of settings starts with `defaults: [sweep, _self_]`."
+            raise SweepError(f"The setting {prefix}{key} is missing.{hint}")
         raise SweepError(f"The setting {unknown(f'{prefix}{key}', [prefix + k for k in keys])}")
     return raw
 
@@ -207,6 +209,8 @@ def _flag(setting: str, value: Any) -> bool:
 def _name(name: Any) -> str | None:
     if name is None:
         return None
+    if isinstance(name, str):
+        name = unicodedata.normalize("NFC", name)  # macOS writes an accent apart from its letter.
     if not isinstance(name, str) or not re.fullmatch(r"\w([\w .,=+-]*\w)?", name) or len(name.encode()) > 200:
         raise SweepError(
             f"name must be one folder name of up to 200 bytes, not {name!r}: "

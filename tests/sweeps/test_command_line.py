@@ -75,6 +75,7 @@ def test_a_refusal_prints_one_line_and_leaves_nothing(folder):
 def test_names_and_paths_stay_text(parse, tmp_path):
     (sweep,) = parse("name=007", "output=l'été (2)/2027_01_02")
     assert (sweep.name, sweep.output) == ("007", tmp_path.resolve() / "l'été (2)/2027_01_02")
+    assert parse("name=cafe\u0301")[0].name == "caf\u00e9"
 
 
 def test_the_default_name_follows_the_table_and_not_its_spelling(parse):
