@@ -1,15 +1,16 @@
-"""A few items in a disc or a solid ball, with unequal counts and atoms that move freely.
+"""A few items in a ball or on a grid of members, with unequal counts and atoms that move freely.
 
 A permanent on a coarse grid steers the search, and no bound rests on it.
 """
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 
 from permmix.bounds.packings import by_angles, inside, packing, to_angles, to_points
 from permmix.mixture import Mixture
@@ -30,14 +31,44 @@ def best_crowd(space: Ball, n: int) -> tuple[float, Mixture]:
 
     def loss(flat: Floats, counts: Ints) -> tuple[float, Floats]:
         angles = flat.reshape(-1, space.dim)
-        value, by_atom = _rough(space.radius * to_points(angles), counts, nodes)
+        masses = np.exp(-cdist(space.radius * to_points(angles), nodes, "sqeuclidean") / 2)
+        masses /= masses.sum(axis=1, keepdims=True)
+        value, by_log_mass = _rough(masses, counts)
+        by_atom = by_log_mass @ nodes
         return -value, -space.radius * by_angles(angles, by_atom).ravel()
 
+    value, angles, counts = _climbed(loss, _starts(space.dim, n), (None, None))
+    return value, Mixture(space.family, space.at(inside(to_points(angles.reshape(-1, space.dim)))), counts)
+
+
+def best_row(arc: Floats, roots: Floats, n: int) -> tuple[float, Floats, Ints]:
+    """A rough value, places and counts, given members at places `arc` and the roots of their masses."""
+    slopes = np.diff(roots, axis=0) / np.diff(arc)[:, None]
+
+    def loss(places: Floats, counts: Ints) -> tuple[float, Floats]:
+        left = np.searchsorted(arc[1:-1], places)
+        between = roots[left] + (places - arc[left])[:, None] * slopes[left] + 1e-12
+        value, by_log_mass = _rough(between**2 / np.square(between).sum(axis=1, keepdims=True), counts)
+        return -value, -2 * (by_log_mass * slopes[left] / between).sum(axis=1)
+
+    shapes = {
+        (low, *[each] * (k - 2), high)
+        for k, each, low, high in itertools.product(range(2, n + 1), (1, 2, 3), range(1, n), range(1, n))
+        if (items := low + each * (k - 2) + high) == n or (items < n and abs(low - high) < 2)
+    }
+    starts = ((np.linspace(0, arc[-1], len(counts)), np.array(counts)) for counts in sorted(shapes))
+    return _climbed(loss, starts, (0, arc[-1]))
+
+
+def _climbed(
+    loss: Callable[[Floats, Ints], tuple[float, Floats]],
+    starts: Iterable[tuple[Floats, Ints]],
+    limits: tuple[float | None, float | None],
+) -> tuple[float, Floats, Ints]:
     found = []
-    for start in sorted(_starts(space.dim, n), key=lambda start: loss(*start)[0])[:_CLIMBS]:
-        climb = minimize(loss, start[0], start[1:], "L-BFGS-B", jac=True, options={"maxiter": 25})
-        atoms = space.radius * inside(to_points(climb.x.reshape(-1, space.dim)))
-        found.append((-float(climb.fun), Mixture(space.family, atoms, start[1])))
+    for x, counts in sorted(starts, key=lambda start: loss(*start)[0])[:_CLIMBS]:
+        climb = minimize(loss, x, (counts,), jac=True, bounds=[limits] * len(x), options={"maxiter": 25})
+        found.append((-float(climb.fun), climb.x, counts))
     return max(found, key=lambda one: one[0])
 
 
@@ -53,11 +84,8 @@ def _starts(dim: int, n: int) -> Iterator[tuple[Floats, Ints]]:
             yield angles, np.array(counts)
 
 
-def _rough(atoms: Floats, counts: Ints, nodes: Floats) -> tuple[float, Floats]:
-    """log(1 + χ²) by Glynn's formula, and its gradient in the atoms."""
-    squares = np.square(atoms).sum(axis=1, keepdims=True) + np.square(nodes).sum(axis=1) - 2 * atoms @ nodes.T
-    masses = np.exp(-squares / 2)
-    masses /= masses.sum(axis=1, keepdims=True)
+def _rough(masses: Floats, counts: Ints) -> tuple[float, Floats]:
+    """log(1 + χ²) by Glynn's formula, and its gradient in the logs of masses that are then normalised."""
     shares = masses / (counts @ masses)
     n, owners = int(counts.sum()), np.repeat(np.eye(len(counts)), counts, axis=0)
     signs = _signs(n)
@@ -66,7 +94,7 @@ def _rough(atoms: Floats, counts: Ints, nodes: Floats) -> tuple[float, Floats]:
     by_overlap = (signs @ owners).T @ (terms[:, None] * counts / sums) / terms.sum()
     pull = (by_overlap + by_overlap.T) @ shares
     by_log_mass = masses * (pull - counts[:, None] * (pull * shares).sum(axis=0) / 2)
-    gradient = by_log_mass @ nodes - by_log_mass.sum(axis=1, keepdims=True) * (masses @ nodes)
+    gradient = by_log_mass - by_log_mass.sum(axis=1, keepdims=True) * masses
     return math.log(terms.mean() * n**n / math.factorial(n)), gradient
 
 

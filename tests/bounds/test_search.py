@@ -148,3 +148,11 @@ def test_the_witness_matches_the_unequal_counts_that_a_free_optimiser_found(spac
     worst = pm.worst_case(space, sum(counts))
     assert worst.lower >= 0.999 * pm.log1p_chi2(pm.Mixture(space.family, atoms, counts)).value
     assert worst.lower == pytest.approx(pm.log1p_chi2(worst.witness, method="recursion").value, rel=1e-6)
+
+
+@pytest.mark.parametrize("n", [4, 5, 8])
+def test_a_users_witness_is_within_one_percent_of_the_built_in_familys(n):
+    found, known = (
+        pm.worst_case(pm.Interval(one, 1, 20), n) for one in (pm.ScipyFamily(poisson), pm.Poisson())
+    )
+    assert 0.99 * known.lower <= found.lower <= known.upper

@@ -3,8 +3,9 @@
 Members between the grid's may do anything, so no bracket from here is proven.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from permmix.bounds.caps import Caps
 from permmix.bounds.cells import Partition, best_runs, least_diameter
+from permmix.bounds.crowds import CROWD, best_row
 from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.layouts import Layout, best_limit, best_of_layouts
 from permmix.bounds.witness import Witness, best, information, valued
@@ -24,6 +26,7 @@ from permmix.spaces import Interval
 
 _FEWEST, _MOST = 17, 129  # members in the grid
 _ROUNDS = 24
+_STEERABLE = 30000  # nodes
 _FINE, _COARSE = 0.02, 0.7  # neighbours' Rényi divergence: enough, and too much to say anything between them
 
 
@@ -32,6 +35,11 @@ class _Grid:
     members: Floats
     roots: Floats  # of the masses, members by nodes
     renyi: Floats
+
+    @property
+    def arc(self) -> Floats:
+        """Each member's place along the Hellinger arc."""
+        return np.append(0, np.cumsum(np.sqrt(-np.expm1(-np.diag(self.renyi, 1))) + 1e-12))
 
 
 def _measured(family: Family, members: Floats) -> _Grid:
@@ -83,7 +91,11 @@ class GriddedGeometry(Geometry):
         lopsided = (
             valued(Mixture(self.space.family, ends.singles.atoms, h)) for h in ((1, n - 1), (n - 1, 1))
         )
-        return best_of_layouts(self._layouts, n, best([ends.exact(1), *lopsided]))
+        found = best_of_layouts(self._layouts, n, best([ends.exact(1), *lopsided]))
+        if n > 2 and 1e-6 < found.value < CROWD and self._grid.roots.shape[1] <= _STEERABLE:
+            with suppress(ValueError):  # the family refuses a member between the grid's
+                found = best([found, _crowd(self, min(n, CROWD))])
+        return found
 
     def limit(self) -> Witness:
         return best_limit(self._layouts)
@@ -112,8 +124,7 @@ class GriddedGeometry(Geometry):
     @cached_property
     def _layouts(self) -> list[Layout]:
         """The farthest pair, then members evenly spaced along the Hellinger arc until they crowd."""
-        members = self._grid.members
-        arc = np.append(0, np.cumsum(np.sqrt(-np.expm1(-np.diag(self._grid.renyi, 1)))))
+        members, arc = self._grid.members, self._grid.arc
         picks = [np.unique(np.unravel_index(self._grid.renyi.argmax(), self._grid.renyi.shape))]
         for k in np.unique(np.round(3 * 1.15 ** np.arange(28)).astype(int)):
             pick = np.unique(np.abs(arc - np.linspace(0, arc[-1], k)[:, None]).argmin(axis=1))
@@ -122,3 +133,11 @@ class GriddedGeometry(Geometry):
                 break
         singles = [Mixture(self.space.family, members[pick if len(pick) > 1 else [0, -1]]) for pick in picks]
         return [Layout.of(one, log_flows(one.channel())) for one in singles]
+
+
+@lru_cache(maxsize=1024)
+def _crowd(geometry: GriddedGeometry, n: int) -> Witness:
+    grid, space = geometry._grid, geometry.space
+    _, places, counts = best_row(grid.arc, grid.roots, n)
+    atoms = np.clip(np.interp(places, grid.arc, grid.members), space.low, space.high)
+    return valued(Mixture(space.family, atoms, counts))
