@@ -39,7 +39,10 @@ def requested_sweeps() -> list[Settings]:
     sys.argv[1:] = [_as_text(_as_axis(argument)) for argument in sys.argv[1:]]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra is to raise, so that its errors can be shortened.
     with tempfile.TemporaryDirectory() as scratch:
-        OmegaConf.register_new_resolver("scratch", lambda: scratch, replace=True)
+        # Hydra saves the overrides, logins and all, wherever even a user's file of settings would have it.
+        # Its parser wants all overrides side by side.
+        at = next((i for i, word in enumerate(sys.argv) if i and re.match(r"[^-].*=", word)), len(sys.argv))
+        sys.argv[at:at] = [f"hydra.{key}.dir='{scratch}'" for key in ("run", "sweep")]
         try:
             collect()
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:

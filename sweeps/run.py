@@ -17,7 +17,7 @@ def main() -> int:
         sweeps = requested_sweeps()
         from sweeps.pipeline import run_sweep
 
-        return max(run_sweep(settings) for settings in sweeps)
+        return max((run_sweep(settings) for settings in sweeps), default=0)
     except (SweepError, OSError) as error:
         print(redact(f"error: {error}"), file=sys.stderr)
         return 2

@@ -40,10 +40,6 @@ tracking:
 hydra:
   # A sweep keeps its own settings beside its results, so Hydra is to leave nothing behind.
   output_subdir: null
-  run:
-    dir: ${scratch:}
-  sweep:
-    dir: ${scratch:}
   help:
     template: |
       Sweep a family of permutation mixtures over (size, n). The same command resumes and widens.

@@ -110,3 +110,15 @@ def test_a_number_that_yaml_reads_in_base_8_is_refused(parse, tmp_path):
     (tmp_path / "mine.yaml").write_text("defaults: [sweep, _self_]\ngrid:\n  n: [005, 010]\n")
     with pytest.raises(SweepError, match="010 in base 8"):
         parse("--config-dir=.", "--config-name=mine")
+
+
+def test_a_refused_file_of_settings_leaves_no_record_of_the_command(parse, tmp_path):
+    (tmp_path / "study.yaml").write_text("seed: 1\n")
+    with pytest.raises(SweepError, match="missing"):
+        parse("--config-dir=.", "--config-name=study", "seed=2")
+    assert [path.name for path in tmp_path.iterdir()] == ["study.yaml"]
+
+
+def test_showing_the_settings_asks_for_no_sweep(parse, capsys):
+    assert parse("family=poisson", "--cfg", "job") == []
+    assert "poisson" in capsys.readouterr().out
