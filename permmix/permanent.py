@@ -51,7 +51,7 @@ def log_permanent(
     result = log_probability(Matching(probs, repeats, totals, ordered=False), effort)
     log_orders = sum(lgamma(h + 1) for h in totals.tolist())
     largest = np.abs(log_weights).max(where=probs > 0, initial=1)
-    rounding = 2 * EPS * (float(repeats.sum() * largest) + log_orders)
+    rounding = 2 * EPS * (float(repeats.sum() * (largest + len(totals) ** 0.5 / 4)) + log_orders)
     return replace(result, value=result.value + log_scale + log_orders, error=result.error + rounding)
 
 
