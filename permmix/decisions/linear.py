@@ -46,10 +46,10 @@ class LinearTilt:
         normal = Normal(expected)
         squares = ((self._slopes @ self._centred) * (self._slopes @ normal.resistances)).sum(axis=(0, 2)) / -2
         strain = (expected.probs * normal.strain).sum(axis=1) + 1 / expected.n
-        value, error = (
-            expected.repeats @ squares,
-            _LIMIT_ERROR * expected.repeats @ (np.abs(squares) * strain),
-        )
+        # The second-order move, which dominates at a rare node between a tiny rate and a large one.
+        second = ((np.abs(self._slopes) * np.minimum(normal.strain, 1)).sum(axis=2) ** 2).sum(axis=0)
+        value = expected.repeats @ squares
+        error = _LIMIT_ERROR * expected.repeats @ np.maximum(np.abs(squares) * strain, second / 2)
         return (
             Estimate(float(value), float(error), "limit", "asymptotic") if error <= _GUARD * value else None
         )

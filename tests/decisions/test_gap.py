@@ -104,3 +104,9 @@ def test_far_outliers_leave_a_close_pair_its_own_gap(apart, outliers):
     found = pm.regret_gap(pm.Mixture(pm.Gaussian(), [0, apart, *outliers]), rng=0)
     assert abs(found.value - apart**4 / 8) <= 3 * found.error
     assert found.error < max(0.03 * found.value, 1e-60)
+
+
+def test_a_tiny_rate_beside_a_large_one_is_not_taken_for_the_limit():
+    mixture = pm.Mixture(pm.Poisson(), [0.00293, 13.78], [7463, 10355])
+    found, sampled = (pm.regret_gap(mixture, method=m, rtol=0.1, rng=0) for m in (None, "sampling"))
+    assert abs(found.value - sampled.value) <= 3 * np.hypot(found.error, sampled.error)
