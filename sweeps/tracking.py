@@ -105,7 +105,14 @@ def track(entry: Entry, output: Path, server: str | None) -> str | None:
                 for run in earlier:  # left by a driver that was killed while logging
                     client.set_terminated(run.info.run_id, "KILLED")
                     client.delete_run(run.info.run_id)
-                _log_entry(client, experiment, entry)
+                try:
+                    _log_entry(client, experiment, entry)
+                except BaseException:
+                    # Found by their tag, since Ctrl-C can come between a run's creation and its id's return.
+                    unfinished = f"tags.table = '{entry.identity}' and attributes.status = 'RUNNING'"
+                    for run in client.search_runs([experiment], unfinished):
+                        client.set_terminated(run.info.run_id, "KILLED")
+                    raise
     except Exception as error:
         _failed.update([server] if server else [])
         cause = redact(f"{type(error).__name__}: {error}").splitlines()[0][:300]
@@ -144,12 +151,9 @@ def _log_entry(client: "MlflowClient", experiment: str, entry: Entry) -> None:
 def _run(
     client: "MlflowClient", experiment: str, name: str, tags: dict[str, str], failed: bool = False
 ) -> Iterator[str]:
-    run, status = client.create_run(experiment, tags=tags, run_name=name).info.run_id, "KILLED"
-    try:
-        yield run
-        status = "FAILED" if failed else "FINISHED"
-    finally:
-        client.set_terminated(run, status)
+    run = client.create_run(experiment, tags=tags, run_name=name).info.run_id
+    yield run
+    client.set_terminated(run, "FAILED" if failed else "FINISHED")
 
 
 def _log(
