@@ -82,6 +82,9 @@ def _simulate(
         adjusted = _adjust(draws[:, 0] / risk, draws[:, 2:])
         value, noise = risk * adjusted.mean(), risk * adjusted.std(ddof=1) / np.sqrt(drawn)
         noise = np.hypot(noise, abs(value) * population.unseen(drawn))
+        # A correction beyond the plain average's own noise rests on events that have not been drawn.
+        if (correction := abs(value - draws[:, 0].mean())) > 2.5 * draws[:, 0].std() / np.sqrt(drawn):
+            noise = np.hypot(noise, correction)
         bias = draws[:, 1].mean() + population.blur(value)
         target = max(atol, rtol * value, 1.2 * bias, 1e-300)
         if np.hypot(noise, bias) <= target or drawn >= most:

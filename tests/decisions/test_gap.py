@@ -110,3 +110,10 @@ def test_a_tiny_rate_beside_a_large_one_is_not_taken_for_the_limit():
     mixture = pm.Mixture(pm.Poisson(), [0.00293, 13.78], [7463, 10355])
     found, sampled = (pm.regret_gap(mixture, method=m, rtol=0.1, rng=0) for m in (None, "sampling"))
     assert abs(found.value - sampled.value) <= 3 * np.hypot(found.error, sampled.error)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_control_variate_is_not_trusted_beyond_the_events_drawn(seed):
+    mixture = pm.Mixture(pm.Poisson(), [0, 2.935e-4, 11.5095], [8, 6, 7])
+    quick, long = (pm.regret_gap(mixture, rtol=rtol, rng=seed) for rtol in (0.05, 0.005))
+    assert abs(quick.value - long.value) <= 4 * np.hypot(quick.error, long.error)
