@@ -57,7 +57,8 @@ def lattice(links: Floats, totals: Ints, depth: float, max_points: float, drift:
     spans = np.minimum(np.floor(np.arcsin(np.minimum(reach, 1)) * periods / np.pi), halves).astype(np.int64)
     narrow = int((spans < halves).sum())
     ball = (np.pi / 4) ** (narrow / 2) / np.exp(lgamma(narrow / 2 + 1))
-    if np.prod(2.0 * spans + 1) * ball / 2 > 8 * max_points:  # links outside the tree prune some more
+    # Links outside the tree prune some more, unless every axis runs full circle.
+    if np.prod(2.0 * spans + 1) * ball / 2 > (8 if narrow else 1) * max_points:
         return None
     angles, energy, weights = np.zeros((1, 1)), np.zeros(1), np.array([1 / periods.prod()])
     place, turns = np.argsort(order), np.empty((0, 1))
