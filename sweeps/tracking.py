@@ -8,8 +8,10 @@ import shlex
 import socket
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib import metadata
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 EXPERIMENT = "permmix"
 # By default an unreachable server holds up each call for four minutes.
 IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+GRACE = 5  # seconds after Ctrl-C in which to end the runs
 
 # Servers that have failed, for which the later sweeps of a --multirun do not wait.
 _failed: set[str | None] = set()
@@ -96,23 +99,23 @@ def open_experiment(output: Path, server: str | None = None) -> Iterator[tuple["
 
 def track(entry: Entry, output: Path, server: str | None) -> str | None:
     """Log the entry unless it is there, and say how to browse it. A failure of MLflow costs no result."""
+    # Ctrl-C inside one of MLflow's transactions can leave a run that no search finds. It strikes the main
+    # thread alone, so another thread logs, and stops between two runs when it is told to.
+    stop, logged = threading.Event(), Future[str]()
+
+    def work() -> None:
+        try:
+            logged.set_result(_log_once(entry, output, server, stop))
+        except BaseException as error:
+            logged.set_exception(error)
+
     try:
-        if server in _failed:
-            raise ConnectionError("it failed for an earlier sweep")
-        with open_experiment(output, server) as (client, experiment):
-            earlier = client.search_runs([experiment], f"tags.table = '{entry.identity}'")
-            if not any(run.data.tags.get("logged") == "true" for run in earlier):
-                for run in earlier:  # left by a driver that was killed while logging
-                    client.set_terminated(run.info.run_id, "KILLED")
-                    client.delete_run(run.info.run_id)
-                try:
-                    _log_entry(client, experiment, entry)
-                except BaseException:
-                    # Found by their tag, since Ctrl-C can come between a run's creation and its id's return.
-                    unfinished = f"tags.table = '{entry.identity}' and attributes.status = 'RUNNING'"
-                    for run in client.search_runs([experiment], unfinished):
-                        client.set_terminated(run.info.run_id, "KILLED")
-                    raise
+        threading.Thread(target=work, daemon=True).start()
+        experiment = logged.result()
+    except KeyboardInterrupt:
+        stop.set()
+        wait([logged], GRACE)
+        raise
     except Exception as error:
         _failed.update([server] if server else [])
         cause = redact(f"{type(error).__name__}: {error}").splitlines()[0][:300]
@@ -126,7 +129,25 @@ def track(entry: Entry, output: Path, server: str | None) -> str | None:
     return f"python -m sweeps.ui {shlex.quote(f'output={shown(output)}')}"
 
 
-def _log_entry(client: "MlflowClient", experiment: str, entry: Entry) -> None:
+def _log_once(entry: Entry, output: Path, server: str | None, stop: threading.Event) -> str:
+    if server in _failed:
+        raise ConnectionError("it failed for an earlier sweep")
+    with open_experiment(output, server) as (client, experiment):
+        earlier = client.search_runs([experiment], f"tags.table = '{entry.identity}'")
+        if not any(run.data.tags.get("logged") == "true" for run in earlier):
+            for run in earlier:  # left by a driver that was stopped while logging
+                client.set_terminated(run.info.run_id, "KILLED")
+                client.delete_run(run.info.run_id)
+            _log_entry(client, experiment, entry, stop)
+    return experiment
+
+
+def _log_entry(client: "MlflowClient", experiment: str, entry: Entry, stop: threading.Event) -> None:
+    def heed() -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+
+    heed()
     tags = {"table": entry.identity, "code": entry.code, "mlflow.source.name": "sweeps.run"}
     settings = dict(_flatten(entry.settings))
     with _run(client, experiment, entry.name, tags | _versions(), bool(entry.counts["failed"])) as parent:
@@ -141,6 +162,7 @@ def _log_entry(client: "MlflowClient", experiment: str, entry: Entry) -> None:
         (row,) = first.slice(0, 1).to_pylist()
         own = {key: str(row[column]) for key in settings if (column := key.replace(".", "_")) in row}
         for n, metrics in curves(first):
+            heed()
             name = f"{entry.name} n={n:.15g}"
             with _run(client, experiment, name, tags | {"mlflow.parentRunId": parent}) as child:
                 _log(client, child, settings | own | {"n": str(n)}, metrics)
@@ -152,8 +174,12 @@ def _run(
     client: "MlflowClient", experiment: str, name: str, tags: dict[str, str], failed: bool = False
 ) -> Iterator[str]:
     run = client.create_run(experiment, tags=tags, run_name=name).info.run_id
-    yield run
-    client.set_terminated(run, "FAILED" if failed else "FINISHED")
+    status = "KILLED"
+    try:
+        yield run
+        status = "FAILED" if failed else "FINISHED"
+    finally:
+        client.set_terminated(run, status)
 
 
 def _log(
