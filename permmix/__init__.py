@@ -1,6 +1,6 @@
 """Permutation mixtures in numbers, after arXiv:2509.12584."""
 
-from permmix import designs
+from permmix import designs, estimators
 from permmix.bounds import WorstCase, capacity, partition_diameter, worst_case
 from permmix.decisions import pi_oracle, regret_gap, regret_gap_bound, separable_oracle
 from permmix.divergence import log1p_chi2
@@ -41,6 +41,7 @@ __all__ = [
     "chi2_divergence",
     "conductance",
     "designs",
+    "estimators",
     "expansion",
     "kl_bound",
     "kl_divergence",

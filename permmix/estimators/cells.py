@@ -1,0 +1,48 @@
+"""Many observations stood in for by a few, cell by cell."""
+
+import numpy as np
+
+from permmix.estimators.likelihoods import Noise, run_starts
+from permmix.results import Floats, Ints
+
+
+def cell_starts(family: Noise, x: Floats, width: float | Floats) -> Ints:
+    """Where sorted x enters a new cell of this width on the natural scale."""
+    return run_starts(np.floor(family.to_natural(x) / width))
+
+
+def condense(x: Floats, weights: Floats, starts: Ints) -> tuple[Floats, Floats, Ints]:
+    """Lobatto's rule for each cell of sorted distinct x: the nodes, their weights and their cells.
+
+    The nodes are a cell's ends and one point between, and keep its moments up to the third. So the rule is
+    exact for up to three points, and never underestimates the sum of a function whose fourth derivative is
+    positive, such as an exponential.
+    """
+    sizes = np.diff(starts, append=len(x))
+    low, high = x[starts], x[starts + sizes - 1]
+    span = high - low
+    u = (x - np.repeat(low, sizes)) / np.repeat(np.where(span > 0, span, 1.0), sizes)
+    rising = weights * u
+    bulge = rising * (1 - u)
+    total, first, second, third = (np.add.reduceat(v, starts) for v in (weights, rising, bulge, bulge * u))
+    middle = np.clip(third / np.where(second > 0, second, 1.0), 1e-15, 1 - 1e-15)
+    inner = second / (middle * (1 - middle))
+    upper = first - inner * middle
+    nodes = np.column_stack([low, np.minimum(low + middle * span, high), high]).ravel()
+    masses = np.column_stack([total - inner - upper, inner, upper]).ravel()
+    kept = np.flatnonzero(masses > 0)
+    return nodes[kept], masses[kept], kept // 3
+
+
+def lattice_near(family: Noise, x: Floats, per_unit: int) -> Floats:
+    """Natural positions, `per_unit` to a unit, that cover every peak of every mixture of kernels at sorted x.
+
+    At a peak θ the tilted x have mean θ and at most the noise's variance, so one lies within a standard
+    deviation of θ. On the natural scale that is 1 for a Gaussian, and at most 2 for a Poisson.
+    """
+    margin = 2 if family.discrete else 1
+    units = np.floor(family.to_natural(x))
+    units = np.unique(units[run_starts(units), None] + np.arange(-margin, margin + 1))
+    if family.discrete:
+        units = units[units >= 0]
+    return (units[:, None] + np.arange(per_unit) / per_unit).ravel()

@@ -1,0 +1,38 @@
+"""Robbins's ratio of frequencies, for Poisson rates."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from permmix.estimators.contract import scalar_observations
+from permmix.families import Poisson
+from permmix.results import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Robbins:
+    """(x + 1) N(x + 1) / N(x), where N(x) observations equal x.
+
+    Where nobody has x + 1, as at the largest count, the formula gives 0. `empty="observation"` gives x there.
+    """
+
+    empty: Literal["zero", "observation"] = "zero"
+
+    def __post_init__(self) -> None:
+        if self.empty not in ("zero", "observation"):
+            raise ValueError(f'empty must be "zero" or "observation", not {self.empty!r}')
+
+    def __call__(self, x: ArrayLike) -> Floats:
+        values, places, repeats, numerators = ratio_terms(x)
+        fallback = values if self.empty == "observation" else 0.0
+        return np.where(numerators > 0, numerators / repeats, fallback)[places]
+
+
+def ratio_terms(x: ArrayLike) -> tuple[Floats, Ints, Ints, Floats]:
+    """The distinct counts, each observation's place among them, N(x) and (x + 1) N(x + 1)."""
+    counts = scalar_observations(Poisson(), x)
+    values, repeats = np.unique(counts, return_counts=True)
+    numerators = np.append(np.where(np.diff(values) == 1, (values * repeats)[1:], 0.0), 0.0)
+    return values, np.searchsorted(values, counts), repeats, numerators

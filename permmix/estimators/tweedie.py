@@ -1,0 +1,46 @@
+"""Tweedie's formula with a kernel estimate of the density."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from permmix.checks import check_range
+from permmix.estimators.cells import cell_starts, condense
+from permmix.estimators.contract import check_family, scalar_observations
+from permmix.estimators.likelihoods import posterior_means
+from permmix.families import Gaussian
+from permmix.families.base import Family
+from permmix.results import Floats
+
+_CELL = 1 / 8  # of a bandwidth
+
+
+@dataclass(frozen=True)
+class Tweedie:
+    """x + σ² f′(x) / max(f(x), ρ) within the data's range, where f is a Gaussian kernel estimate.
+
+    The `bandwidth` h is in the data's units, and defaults to σ / √log n, or σ if that is less. The floor ρ is
+    the density that σ²/h² coinciding points would give: it keeps stray points from leaping far.
+    """
+
+    family: Family
+    bandwidth: float | None = None
+
+    def __post_init__(self) -> None:
+        check_family(self, self.family, Gaussian)
+        if self.bandwidth is not None:
+            sigma = cast(Gaussian, self.family).sigma
+            check_range("bandwidth", self.bandwidth, 1e-6 * sigma, 1e6 * sigma)
+
+    def __call__(self, x: ArrayLike) -> Floats:
+        values, sigma = scalar_observations(self.family, x), cast(Gaussian, self.family).sigma
+        h = self.bandwidth or sigma / np.sqrt(max(np.log(len(values)), 1))
+        kernel, scaled = Gaussian(), (values - np.median(values)) / h
+        distinct, repeats = np.unique(scaled, return_counts=True)
+        nodes, counts, _ = condense(distinct, repeats.astype(float), cell_starts(kernel, distinct, _CELL))
+        # h f′/f is the distance from a point to the mean of the data, weighted by the kernel around it.
+        local_means, log_nearby = posterior_means(kernel, nodes, nodes, counts)
+        shifts = h * (local_means - nodes) * np.minimum((sigma / h) ** 2, np.exp(log_nearby))
+        return np.clip(values + np.interp(scaled, nodes, shifts), values.min(), values.max())
