@@ -2,7 +2,17 @@
 
 from permmix import designs, estimators
 from permmix.bounds import WorstCase, capacity, partition_diameter, worst_case
-from permmix.decisions import pi_oracle, regret_gap, regret_gap_bound, separable_oracle
+from permmix.decisions import (
+    Comparison,
+    Regret,
+    compare,
+    pi_oracle,
+    regret,
+    regret_gap,
+    regret_gap_bound,
+    separable_oracle,
+    separable_risk,
+)
 from permmix.divergence import log1p_chi2
 from permmix.families import Categorical, Gaussian, GaussianScale, Poisson, ScipyFamily
 from permmix.graphs import conductance, expansion
@@ -27,18 +37,21 @@ __all__ = [
     "Ball",
     "Bracket",
     "Categorical",
+    "Comparison",
     "Estimate",
     "Gaussian",
     "GaussianScale",
     "Interval",
     "Mixture",
     "Poisson",
+    "Regret",
     "ScipyFamily",
     "Simplex",
     "Spectrum",
     "WorstCase",
     "capacity",
     "chi2_divergence",
+    "compare",
     "conductance",
     "designs",
     "estimators",
@@ -50,11 +63,13 @@ __all__ = [
     "overlap_matrix",
     "partition_diameter",
     "pi_oracle",
+    "regret",
     "regret_gap",
     "regret_gap_bound",
     "renyi_half",
     "sampled",
     "separable_oracle",
+    "separable_risk",
     "spectrum",
     "squared_hellinger",
     "total_variation",

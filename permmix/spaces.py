@@ -2,6 +2,7 @@
 
 Each is the image under `at` of a convex unit body, in which `spread` places k points evenly (two are
 a farthest pair) and `scatter` at random. `contrast` is a null member and a signal at the edge.
+`holds` says whether all of some atoms, valid for the family, are members.
 """
 
 from dataclasses import dataclass
@@ -53,6 +54,9 @@ class Interval:
         null = float(np.clip(self.family.from_natural(0.0), self.low, self.high))
         return np.array([null, self.high if null < self.high else self.low])
 
+    def holds(self, atoms: Floats) -> bool:
+        return atoms.ndim == 1 and bool(self.low <= atoms.min() and atoms.max() <= self.high)
+
 
 @dataclass(frozen=True)
 class Ball:
@@ -82,6 +86,9 @@ class Ball:
 
     def contrast(self) -> Floats:
         return np.outer([0, self.radius], np.eye(self.dim)[0])
+
+    def holds(self, atoms: Floats) -> bool:
+        return atoms.shape[1:] == (self.dim,) and bool(np.linalg.norm(atoms, axis=1).max() <= self.radius)
 
 
 @dataclass(frozen=True)
@@ -113,6 +120,9 @@ class Simplex:
 
     def contrast(self) -> Floats:
         return self.at(np.eye(self.categories)[:2])
+
+    def holds(self, atoms: Floats) -> bool:
+        return atoms.shape[1:] == (self.categories,) and bool(atoms[:, 0].min() >= self.floor)
 
 
 Space = Interval | Ball | Simplex

@@ -38,6 +38,18 @@ class Spectrum:
         terms = np.where(rest > 0.5, self.log_gaps + np.log1p(rest), np.log1p(-(np.minimum(rest, 0.5) ** 2)))
         return float(-0.5 * terms.sum()) + 0.0
 
+    @property
+    def log_conjectured_scale(self) -> float:
+        """log(Π 1/(1 − λ) − 1 − Σ λ) over λ₂, λ₃, …. Section 4 conjectures that χ² is within a multiple."""
+        if (log_product := -float(self.log_gaps.sum())) > 50:
+            return log_product
+        # Only positive terms are added, since the first two orders cancel.
+        rest = self.eigenvalues[1:]
+        odds = rest * np.exp(-self.log_gaps)
+        earlier = np.expm1(np.append(0.0, -np.cumsum(self.log_gaps))[:-1])
+        scale = float(odds @ (rest + earlier))
+        return float(np.log(scale)) if scale else -np.inf
+
 
 def spectrum(mixture: Mixture) -> Spectrum:
     """The spectrum of the mixture's overlap matrix."""

@@ -1,6 +1,18 @@
-"""Compound decisions: the two oracles and the gap between their risks."""
+"""Compound decisions: the two oracles, the gap between their risks, and the regret of estimators."""
 
 from permmix.decisions.gap import regret_gap, regret_gap_bound
 from permmix.decisions.oracles import pi_oracle, separable_oracle
+from permmix.decisions.regret import Comparison, Regret, compare, regret
+from permmix.decisions.risk import separable_risk
 
-__all__ = ["pi_oracle", "regret_gap", "regret_gap_bound", "separable_oracle"]
+__all__ = [
+    "Comparison",
+    "Regret",
+    "compare",
+    "pi_oracle",
+    "regret",
+    "regret_gap",
+    "regret_gap_bound",
+    "separable_oracle",
+    "separable_risk",
+]

@@ -1,30 +1,16 @@
-"""Ways to place n parameters in a class. A design's fields are its settings."""
+"""Designs that place n parameters in any class. Positions are on the family's natural scale."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from permmix.bounds import worst_case
 from permmix.checks import check_range
+from permmix.designs.base import Design
 from permmix.mixture import MAX_ATOMS, MAX_N, Mixture
 from permmix.results import Floats, Ints
 from permmix.spaces import Space
-
-
-@dataclass(frozen=True)
-class Design(ABC):
-    """Call one with a class and n to get a mixture. Positions are on the family's natural scale."""
-
-    seeded: ClassVar[bool] = False
-
-    def __call__(self, space: Space, n: int, rng: np.random.Generator | int | None = None) -> Mixture:
-        check_range("n", n, 2, MAX_N, whole=True)
-        return self.place(space, int(n), np.random.default_rng(rng))
-
-    @abstractmethod
-    def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture: ...
 
 
 @dataclass(frozen=True)
@@ -69,8 +55,23 @@ class Clusters(Design):
 
 
 @dataclass(frozen=True)
+class Signals(Design):
+    """This many `signals` at the edge of the class, and the rest at its null member."""
+
+    signals: int = 1
+
+    def __post_init__(self) -> None:
+        check_range("signals", self.signals, 1, MAX_N, whole=True)
+
+    def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
+        if self.signals >= n:
+            raise ValueError(f"signals must be fewer than n = {n}, not {self.signals}")
+        return Mixture(space.family, space.contrast(), [n - self.signals, self.signals])
+
+
+@dataclass(frozen=True)
 class Sparse(Design):
-    """n^`exponent` signals at the edge of the class, and the rest at its null member."""
+    """n^`exponent` signals."""
 
     exponent: float = 0.5
 
@@ -78,8 +79,7 @@ class Sparse(Design):
         check_range("exponent", self.exponent, 0, 1)
 
     def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
-        signals = min(round(n**self.exponent), n - 1)
-        return Mixture(space.family, space.contrast(), [n - signals, signals])
+        return Signals(min(round(n**self.exponent), n - 1)).place(space, n, rng)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,6 @@ class Random(Design):
     """`atoms` values, or n if that is fewer, drawn uniformly."""
 
     atoms: int = 16
-    seeded = True
 
     def __post_init__(self) -> None:
         check_range("atoms", self.atoms, 2, MAX_ATOMS, whole=True)
@@ -104,14 +103,18 @@ class Worst(Design):
         return worst_case(space, n).witness
 
 
-DESIGNS: dict[str, type[Design]] = {
-    "two_point": TwoPoint,
-    "uniform": Uniform,
-    "clusters": Clusters,
-    "sparse": Sparse,
-    "random": Random,
-    "worst": Worst,
-}
+@dataclass(frozen=True)
+class Fixed(Design):
+    """These atoms and counts, which must be n members of the class."""
+
+    atoms: ArrayLike
+    counts: ArrayLike
+
+    def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
+        mixture = Mixture(space.family, self.atoms, self.counts)
+        if mixture.n != n or not space.holds(mixture.atoms):
+            raise ValueError(f"these are not {n} members of {space!r}")
+        return mixture
 
 
 def even_counts(n: int, k: int) -> Ints:

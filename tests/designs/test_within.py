@@ -25,7 +25,9 @@ def contains(space, atoms):
 
 
 @pytest.mark.parametrize("space", SPACES, ids=lambda space: type(space).__name__)
-@pytest.mark.parametrize("name", sorted(DESIGNS.keys() - {"worst"}))
+@pytest.mark.parametrize(
+    "name", [name for name, kind in DESIGNS.items() if not kind.families and name != "worst"]
+)
 def test_every_design_places_n_distinct_members_in_every_class(name, space):
     for n in (2, 3, 17, 10**12 + 1):
         mixture = DESIGNS[name]()(space, n, rng=0)
