@@ -20,22 +20,41 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from permmix.designs import DESIGNS
-from sweeps.config import parse_settings
+from sweeps.config import SHARED_KEYS, folder_name, parse_settings
 from sweeps.errors import SweepError
 from sweeps.lookup import unknown
-from sweeps.settings import Settings
+from sweeps.sections import section
+from sweeps.settings import Experiment, Settings
+
+# For designs whose size is a scale, and whose tail leaves the class.
+TAIL_DEFAULTS = {"grid": {"size": 1, "n": "log:10:1e5:9"}, "measures": ["spectrum", "regret"]}
+
+OmegaConf.register_new_resolver(
+    "default_n",
+    lambda measures: "log:10:1e4:4" if "estimators" in measures else "log:10:1e12:12",
+    replace=True,
+)
 
 
-def requested_sweeps() -> list[Settings]:
+def requested_sweeps() -> list[Settings | Experiment]:
     """The sweeps that `sys.argv` asks for: one, or several under --multirun, all checked before any runs."""
     for name, design in DESIGNS.items():
-        ConfigStore.instance().store(group="design", name=name, node={"name": name, **asdict(design())})
+        _store_design(name, [name], asdict(design()))
     jobs: list[tuple[Any, Any]] = []
 
     @hydra.main(config_path="pkg://sweeps.conf", config_name="sweep", version_base="1.3")
     def collect(config: DictConfig) -> None:
-        jobs.append((OmegaConf.to_container(config, resolve=True, throw_on_missing=True), HydraConfig.get()))
+        raw = _plain(config)
+        if "experiment" in raw:
+            parts = section("experiment.", raw["experiment"], ["name", "sweeps"])["sweeps"]
+            for name, overrides in parts.items():
+                parts[name] = _plain(hydra.compose("sweep", [_as_axis(word) for word in overrides.split()]))
+        jobs.append((raw, HydraConfig.get()))
 
+    if any(re.fullmatch(r"family=\[.*,.*\]", argument) for argument in sys.argv):
+        sys.argv.insert(1, "--multirun")  # Each family has its own meaning of size, and so its own sweep.
+    if {"-m", "--multirun"} & set(sys.argv) and any(re.match(r"-c$|--cfg", word) for word in sys.argv):
+        raise SweepError("--cfg shows the settings of one sweep, so it cannot go with --multirun.")
     sys.argv[1:] = [_as_text(_as_axis(argument)) for argument in sys.argv[1:]]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra is to raise, so that its errors can be shortened.
     with tempfile.TemporaryDirectory() as scratch:
@@ -49,6 +68,8 @@ def requested_sweeps() -> list[Settings]:
             raise SweepError(_shorten(error)) from error
     for _, run in jobs:
         _check_users_files(run)
+    if any("experiment" in raw for raw, _ in jobs):
+        return [_experiment(raw, run.overrides.task) for raw, run in jobs]
     sweeps = [parse_settings(raw) for raw, _ in jobs]
     uses = Counter((sweep.output, sweep.name) for sweep in sweeps if sweep.given_name)
     return [
@@ -59,17 +80,40 @@ def requested_sweeps() -> list[Settings]:
     ]
 
 
+def _plain(config: DictConfig) -> Any:
+    return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+
+
+def _experiment(raw: dict[str, Any], overrides: list[str]) -> Experiment:
+    kind, allowed = raw["experiment"]["name"], ["experiment", "name", *SHARED_KEYS]
+    for override in overrides:
+        if (key := re.split(r"[.=]", override.lstrip("+~"))[0]) not in allowed:
+            raise SweepError(f"experiment={kind} decides {key} itself. It takes {', '.join(allowed[1:])}.")
+    if isinstance(raw["seed"], list | str):
+        raise SweepError("An experiment has one seed.")
+    name, shared = folder_name(raw["name"]) or kind, {key: raw[key] for key in SHARED_KEYS}
+    parts = raw["experiment"]["sweeps"].items()
+    return Experiment(
+        kind, name, {k: parse_settings(own | shared | {"name": f"{name}-{k}"}) for k, own in parts}
+    )
+
+
+def _store_design(choice: str, names: list[str], settings: dict[str, Any]) -> None:
+    node: dict[str, Any] = {"design": {"name": names if len(names) > 1 else names[0], **settings}}
+    if not all(DESIGNS[name].within for name in names if name in DESIGNS):
+        node |= TAIL_DEFAULTS
+    ConfigStore.instance().store(group="design", name=choice, node=node, package="_global_")
+
+
 def _as_axis(argument: str) -> str:
     """Hydra would merge `design=[A,B]` into one design, so it is given a choice that stands for the list."""
-    if not (listed := re.fullmatch(r"(design|family|cluster)=\[([^][]*)\]", argument)):
+    if not (listed := re.fullmatch(r"(design|family)=\[([^][]*)\]", argument)):
         return argument
     group, names = listed[1], [name.strip(" '\"") for name in listed[2].split(",")]
-    if len(names) == 1:
-        return f"{group}={names[0]}"
-    if group != "design":
-        raise SweepError(f"A sweep has one {group}. For one sweep each: --multirun {group}={','.join(names)}")
+    if len(names) == 1 or group == "family":
+        return f"{group}={','.join(names)}"
     unset = {key: None for name in names if name in DESIGNS for key in asdict(DESIGNS[name]())}
-    ConfigStore.instance().store(group=group, name="several", node={"name": names, **unset})
+    _store_design("several", names, unset)
     return "design=several"
 
 
@@ -78,7 +122,7 @@ def _as_text(argument: str) -> str:
     key, _, text = argument.partition("=")
     several = "," in text and not {"-m", "--multirun"}.isdisjoint(sys.argv)
     if (
-        key not in ("name", "output", "tracking.uri", "cluster.address")
+        key not in ("name", "output", "design.path", "tracking.uri", "cluster.address")
         or several
         or text.startswith(("'", '"'))
         or text == "null"

@@ -1,6 +1,5 @@
 """From a family's name and settings to its class of laws at each size."""
 
-import importlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from omegaconf import OmegaConf
 import permmix as pm
 from permmix.checks import check_range
 from permmix.spaces import Space
-from sweeps.errors import SweepError
+from sweeps.imports import load
 
 OmegaConf.register_new_resolver("largest_radius", lambda dim: 12 if dim in (1, 2) else 6, replace=True)
 
@@ -66,11 +65,7 @@ def find_family(name: str) -> Callable[..., Space]:
     """A built-in family, or a user's `module.function` from a size and settings to a class of laws."""
     if name in SPACES:
         return SPACES[name]
-    module, _, attribute = name.rpartition(".")
-    try:
-        function = getattr(importlib.import_module(module), attribute)
-    except (Exception, SystemExit) as error:
-        raise SweepError(f"family: cannot load {name}: {type(error).__name__}: {error}") from error
+    function = load("family", name)
 
     def checked(size: float, **settings: Any) -> Space:
         if not isinstance(space := function(size, **settings), Space):

@@ -17,7 +17,7 @@ from sweeps.errors import SweepError
 
 LIBRARIES = ("numba", "numpy", "scipy")
 # The modules of this package that can change a stored value.
-OWN_MODULES = ("sweeps.families", "sweeps.measures", "sweeps.point", "sweeps.values")
+OWN_MODULES = ("sweeps.estimators", "sweeps.families", "sweeps.measures", "sweeps.point", "sweeps.values")
 
 
 def digest(value: Any) -> str:
@@ -29,17 +29,17 @@ class Code:
     """What a measure's numbers rest on, as the driver sees it. Every worker checks that it has the same."""
 
     measure: str
-    family: str
+    others: tuple[str, ...]  # the names of the family and of any estimators
     source: str
     libraries: tuple[tuple[str, str], ...]  # name and version
 
     @classmethod
-    def of(cls, measure: str, family: str = "") -> "Code":
-        installed = _dependencies(measure, family)[1]
+    def of(cls, measure: str, *others: str) -> "Code":
+        installed = _dependencies(measure, *others)[1]
         owners = metadata.packages_distributions() if installed else {}
         names = {*LIBRARIES, *(owner for module in installed for owner in owners.get(module, []))}
         libraries = tuple((name, _version(name)) for name in sorted(names))
-        return cls(measure, family, source_digest(measure, family), libraries)
+        return cls(measure, others, source_digest(measure, *others), libraries)
 
     @property
     def digest(self) -> str:
@@ -54,7 +54,7 @@ class Code:
                 )
 
     def check_source(self) -> None:
-        if source_digest(self.measure, self.family) != self.source:
+        if source_digest(self.measure, *self.others) != self.source:
             raise SweepError(
                 f"The code behind {self.measure} changed while the sweep ran. Run it again. "
                 "(A measure that changes sys.path must do so at the top of its module.)"

@@ -1,12 +1,11 @@
 """From a measure's name to its function."""
 
 import difflib
-import importlib
-import inspect
 from collections.abc import Iterable
 from functools import cache
 
 from sweeps.errors import SweepError
+from sweeps.imports import load
 from sweeps.measures import BUILT_IN, Measure
 
 
@@ -15,18 +14,13 @@ def find_measure(name: str) -> Measure:
     """A built-in measure, or a user's `module.function`."""
     if name in BUILT_IN:
         return BUILT_IN[name]
-    module, _, attribute = name.rpartition(".")
-    if not module or not all(part.isidentifier() for part in name.split(".")):
-        raise SweepError(f"measures: {unknown(name, BUILT_IN)} Name your own as module.function.")
-    try:
-        function = getattr(importlib.import_module(module), attribute)
-    except (Exception, SystemExit) as error:
-        raise SweepError(f"measures: cannot load {name}: {type(error).__name__}: {error}") from error
-    try:
-        inspect.signature(function).bind("point")
-    except (TypeError, ValueError):
-        raise SweepError(f"measures: {name} must be a function of one point.") from None
-    return Measure(function)
+    check_dotted("measures", name, BUILT_IN)
+    return Measure(load("measures", name, "one point"))
+
+
+def check_dotted(setting: str, name: str, built_in: Iterable[str]) -> None:
+    if "." not in name or not all(part.isidentifier() for part in name.split(".")):
+        raise SweepError(f"{setting}: {unknown(name, built_in)} Name your own as module.function.")
 
 
 def unknown(word: str, known: Iterable[str]) -> str:

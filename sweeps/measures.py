@@ -9,6 +9,7 @@ import numpy as np
 
 import permmix as pm
 from permmix.families.lattice import QuadratureLimitError
+from sweeps.estimators import column_prefix, find_estimator
 from sweeps.point import Point
 
 PARTITION_CELLS = range(1, 9)
@@ -18,7 +19,12 @@ def spectrum(point: Point) -> dict[str, Any]:
     columns: dict[str, Any]
     try:
         found = pm.spectrum(point.mixture)
-        columns = {"eigenvalues": found.eigenvalues, "log_gaps": found.log_gaps}
+        columns = {
+            "eigenvalues": found.eigenvalues,
+            "log_gaps": found.log_gaps,
+            "limiting_log1p_chi2": found.limiting_log1p_chi2,
+            "log_conjectured_scale": found.log_conjectured_scale,
+        }
     except QuadratureLimitError:
         gaps = pm.sampled(lambda mixture: pm.spectrum(mixture).log_gaps, point.mixture, rng=point.rng)
         columns = {"eigenvalues": np.append(1.0, -np.expm1(gaps.value)), "log_gaps": gaps}
@@ -72,7 +78,17 @@ def regret(point: Point, rtol: float, atol: float) -> dict[str, Any]:
     return {
         "regret_gap": _sampled_if_need_be(partial(pm.regret_gap, rtol=rtol, atol=atol, rng=point.rng), point),
         "regret_gap_bound": float(pm.regret_gap_bound(point.mixture, rng=point.rng)),
+        "regret_rate": point.design.regret_rate(point.space, point.n),
     }
+
+
+def estimators(point: Point, names: list[str], rtol: float, atol: float) -> dict[str, Any]:
+    rules = {name: find_estimator(name, point.space.family) for name in names}
+    found = pm.compare(rules, point.mixture, rtol=rtol, atol=atol, rng=point.rng)
+    columns = {"separable_mse": found.separable_mse, "pi_mse": found.pi_mse}
+    for name, scores in found.regrets.items():
+        columns |= {f"{column_prefix(name)}_{key}": score for key, score in vars(scores).items()}
+    return columns | {"draws": found.draws, "tail_condition": point.design.condition}
 
 
 @dataclass(frozen=True)
@@ -90,4 +106,5 @@ BUILT_IN = {
     "spectrum": Measure(spectrum),
     "bounds": Measure(bounds, inputs=("family",), shares_size=True),
     "regret": Measure(regret),
+    "estimators": Measure(estimators),
 }

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import permmix as pm
-from permmix.designs import DESIGNS
+from permmix.designs import DESIGNS, Design, Fixed
 from sweeps.families import find_family
 
 
@@ -19,6 +19,8 @@ class Choice:
 
     name: str
     settings: dict[str, Any] = field(default_factory=dict)
+    # A file's atoms and counts, which travel with it since workers share no disk. A setting is their digest.
+    parameters: tuple[list[Any], list[int]] | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return {"name": self.name, **self.settings}
@@ -54,8 +56,12 @@ class Point:
     @cached_property
     def mixture(self) -> "pm.Mixture":
         """The design's n parameters in that class: the same for every measure."""
-        design = DESIGNS[self._case.design.name](**self._case.design.settings)
-        return design(self.space, self.n, self._stream("design"))
+        return self.design(self.space, self.n, self._stream("design"))
+
+    @cached_property
+    def design(self) -> Design:
+        chosen = self._case.design
+        return Fixed(*chosen.parameters) if chosen.parameters else DESIGNS[chosen.name](**chosen.settings)
 
     @cached_property
     def rng(self) -> np.random.Generator:

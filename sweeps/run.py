@@ -14,10 +14,13 @@ def main() -> int:
     try:
         from sweeps.command_line import requested_sweeps
 
-        sweeps = requested_sweeps()
+        requested = requested_sweeps()
+        from sweeps.experiments.conduct import run_experiment
         from sweeps.pipeline import run_sweep
+        from sweeps.settings import Settings
 
-        return max((run_sweep(settings) for settings in sweeps), default=0)
+        statuses = [run_sweep(one) if isinstance(one, Settings) else run_experiment(one) for one in requested]
+        return max(statuses, default=0)
     except (SweepError, OSError) as error:
         print(redact(f"error: {error}"), file=sys.stderr)
         return 2

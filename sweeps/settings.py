@@ -31,6 +31,7 @@ class Settings:
     grid: Grid
     # The grid's axes as they were typed, which is shorter to show than their values.
     axes: dict[str, Any]
+    source: str | None  # the path of design=file
     refine: Refine
     cluster: Choice
     limits: Limits
@@ -50,6 +51,8 @@ class Settings:
             "grid": self.axes,
             "measures": self.measures,
         }
+        if self.source:
+            record["design"]["path"] = self.source
         for chosen in zip(*(job.measures for job in self.jobs), strict=True):
             if chosen[0].settings:
                 record[chosen[0].name] = summary([measure.settings for measure in chosen])
@@ -61,8 +64,8 @@ class Settings:
 
     @property
     def functions(self) -> list[str]:
-        """What workers must be able to import: the measures and the family."""
-        return [*self.measures, self.jobs[0].case.family.name]
+        """What workers must be able to import: the measures, the family and any estimators."""
+        return [name for code in self.jobs[0].code for name in (code.measure, *code.others)]
 
     @property
     def suffix(self) -> str:
@@ -79,3 +82,10 @@ class Settings:
     def local_output(self) -> Path:
         """Where files go that S3 cannot hold, such as MLflow's database."""
         return self.output if isinstance(self.output, Path) else Path("results").resolve()
+
+
+@dataclass(frozen=True)
+class Experiment:
+    kind: str  # which summary it gets
+    name: str  # of its folder, and the start of its sweeps' names
+    sweeps: dict[str, Settings]

@@ -3,18 +3,23 @@ defaults:
   - family: gaussian
   - design: uniform # the designs and their settings come from permmix.designs.DESIGNS
   - cluster: local
+  - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 # An axis is a number, a list, lin:FIRST:LAST:COUNT or log:FIRST:LAST:COUNT.
 grid:
   size: ??? # each family has its own default
-  n: log:10:1e12:12
+  n: ${default_n:${measures}} # log:10:1e12:12, or log:10:1e4:4 with estimators
 
 measures: [spectrum, bounds, regret]
 regret:
   rtol: 0.05
   atol: 1.0e-6
+estimators: # for measures=[estimators]
+  names: null # every built-in one that suits the family; name your own as module.function
+  rtol: 0.05
+  atol: 1.0e-3
 seed: 0
 # The seed, the design and the settings of the design, the family and a measure can be axes too: 'seed=[0,1,2]'.
 
@@ -49,6 +54,8 @@ hydra:
         python -m sweeps.run 'measures=[spectrum,my_module.my_measure]' cluster=serial
         python -m sweeps.run 'design=[two_point,random]' seed=lin:0:9:10 dry_run=true
         python -m sweeps.run cluster=remote cluster.address=HOST:6379 output=s3://bucket/dir
+        python -m sweeps.run family=poisson design=file design.path=rates.csv 'measures=[estimators]'
+        python -m sweeps.run experiment=paper
         python -m sweeps.run --multirun family=gaussian,poisson
 
       Choices (GROUP=CHOICE):

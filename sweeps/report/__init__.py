@@ -7,12 +7,14 @@ import pyarrow as pa
 
 from sweeps.report.curves import classes, numbers
 from sweeps.report.page import CAPTIONS, render
+from sweeps.report.totals import total_regrets
 from sweeps.report.transitions import TABLES, Transitions, metrics
 from sweeps.store import to_parquet
 
-PAGE = "report.html"
+PAGE, TOTALS = "report.html", "total_regret.parquet"
 FILES = (
     PAGE,
+    TOTALS,
     *(f"{name}.{suffix}" for name in CAPTIONS for suffix in ("png", "pdf")),
     *(f"{name}.parquet" for name in TABLES),
 )
@@ -32,9 +34,11 @@ def build_report(table: pa.Table, settings_record: dict[str, Any], finished: boo
     # A user's column of the same name is no bound on the class.
     groups = classes(table) if "bounds" in settings_record["measures"] else []
     found = [Transitions.of(group) for group in groups if (numbers(group.table, "worst_lower") > 0).any()]
-    drawn = list(draw(table, found))
-    files = {PAGE: render(table, settings_record, found, drawn, finished).encode()}
+    drawn, totals = list(draw(table, found)), total_regrets(table)
+    files = {PAGE: render(table, settings_record, found, totals, drawn, finished).encode()}
     files |= {f"{one.name}.{suffix}": image for one in drawn for suffix, image in one.images.items()}
+    if len(totals):
+        files[TOTALS] = to_parquet(totals).to_pybytes()
     if tables := [one.tables() for one in found]:
         for name in TABLES:
             files[f"{name}.parquet"] = to_parquet(

@@ -84,6 +84,12 @@ def numbers(table: pa.Table, name: str) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def largest(table: pa.Table, column: str, along: str) -> pa.Table:
+    """For each value of `along`, ascending, the row in which `column` is largest."""
+    order = np.lexsort((-np.nan_to_num(numbers(table, column), nan=-np.inf), numbers(table, along)))
+    return table.take(order[np.unique(numbers(table, along)[order], return_index=True)[1]])
+
+
 def spread(count: int, most: int) -> NDArray[np.intp]:
     """At most `most` evenly spaced indices below `count`, which include the last."""
     return np.linspace(count - 1, 0, min(most, count)).round().astype(np.intp)[::-1]

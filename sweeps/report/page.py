@@ -54,6 +54,11 @@ CAPTIONS = {
         "The separable oracle's risk less the permutation-invariant oracle's. The marker shows how each "
         "value was obtained. A bar is its error (one standard error, if sampled).",
     ),
+    "estimators": (
+        "Regret of estimators",
+        "Each estimator's risk less each oracle's. Bars are standard errors. A regret against the separable "
+        "oracle can be negative, and is then left out.",
+    ),
     "measures": (
         "Other measures",
         "Columns of numbers from your own measures. Values past 10¹⁰⁰ are left out.",
@@ -61,9 +66,7 @@ CAPTIONS = {
 }
 
 
-def render(
-    table: pa.Table, settings: dict[str, Any], found: list[Transitions], drawn: list["Drawn"], finished: bool
-) -> str:
+def template(name: str) -> jinja2.Template:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
@@ -72,10 +75,21 @@ def render(
         lstrip_blocks=True,
     )
     pages.filters |= {"cell": _cell, "base64": lambda image: base64.b64encode(image).decode()}
+    return pages.get_template(name)
+
+
+def render(
+    table: pa.Table,
+    settings: dict[str, Any],
+    found: list[Transitions],
+    totals: pa.Table,
+    drawn: list["Drawn"],
+    finished: bool,
+) -> str:
     failures = table.filter(pc.equal(table["status"], "failed"))
     varied = [name for name in setting_columns(table) if len(table[name].unique()) > 1]
     measured = [one for one in found if any(p.first.size > 0 or p.second.size > 0 for p in one.phases)]
-    return pages.get_template("page.html").render(
+    return template("page.html").render(
         families=table["family"].unique().to_pylist(),
         designs=table["design"].unique().to_pylist(),
         points=len(table),
@@ -84,6 +98,7 @@ def render(
         failed=len(failures),
         failures=failures.select([*varied, "size", "n", "failure"]).slice(0, MAX_FAILURES).to_pylist(),
         values=table.to_pydict() if 0 < len(table) <= FEW_POINTS else {},
+        totals=_at_the_top(totals)[: 2 * MAX_ROWS],
         bounded=bool(found),
         unproven=not all(one.group.proven for one in found),
         transitions=[
@@ -93,6 +108,14 @@ def render(
         figures=[(one, *CAPTIONS[one.name]) for one in drawn],
         settings=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True),
     )
+
+
+def _at_the_top(totals: pa.Table) -> list[dict[str, Any]]:
+    """The rows at the largest size and n, or all of them if they are few."""
+    for name in ("size", "n"):
+        if len(totals) > MAX_ROWS:
+            totals = totals.filter(pc.equal(totals[name], pc.max(totals[name])))
+    return totals.to_pylist()
 
 
 def _cell(value: Any) -> str:

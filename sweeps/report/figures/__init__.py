@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import matplotlib.style
@@ -14,15 +15,18 @@ from matplotlib.figure import Figure
 
 from sweeps.report.curves import Group, cases, numbers
 from sweeps.report.elbows import local_exponents
-from sweeps.report.figures import growth, maps, mixtures
+from sweeps.report.figures import growth, maps, mixtures, regrets
 from sweeps.report.figures.style import STYLE, symbols
+from sweeps.report.totals import ORACLES, estimator_names
 from sweeps.report.transitions import Transitions
 
 MAX_ROWS = 4
 _DRAWN_ELSEWHERE = ("worst_", "any_n_", "capacity_", "log1p_chi2", "regret_gap")
 # What the built-in measures add to these, by a column of the same measure. It would crowd out a user's own.
 _DETAILS = {
-    "log1p_chi2": "kl_bound tv_bound",
+    "log1p_chi2": "kl_bound tv_bound limiting_log1p_chi2 log_conjectured_scale",
+    "regret_gap": "regret_rate",
+    "pi_mse": "separable_mse pi_mse draws",
     "worst_lower": "bound_spectral bound_series bound_diameter bound_truncated bound_permutations "
     "bound_covering covering_cells rate_partition rate_from_below rate_from_above rate_finite",
 }
@@ -53,11 +57,16 @@ TWO_MAPS = Layout(8.4, 4.4, ((0.75, 4.1), (5.65, 2.15)), foot=1.15, legend_rows=
 def draw(table: pa.Table, found: list[Transitions]) -> Iterator[Drawn]:
     for name, (function, layout, subjects) in _plans(table, found).items():
         if subjects:
-            with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Glyph .* missing")  # from a user's name for a column
-                figure = _figure(function, layout, subjects[:MAX_ROWS])
-                images = {"png": _image(figure, "png"), "pdf": _image(figure, "pdf", CreationDate=None)}
-            yield Drawn(name, images, len(subjects[MAX_ROWS:]))
+            drawn = images(partial(_figure, function, layout, subjects[:MAX_ROWS]))
+            yield Drawn(name, drawn, len(subjects[MAX_ROWS:]))
+
+
+def images(make: Callable[[], Figure]) -> dict[str, bytes]:
+    """A figure in the report's style, by suffix."""
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # from a user's name for a column
+        figure = make()
+        return {"png": _image(figure, "png"), "pdf": _image(figure, "pdf", CreationDate=None)}
 
 
 def _plans(
@@ -89,6 +98,7 @@ def _plans(
         "spectra": (mixtures.spectra, PLOT, with_spectra),
         "divergence": (mixtures.divergence, PLOT, having("log1p_chi2")),
         "regret": (mixtures.regret, PLOT, having("regret_gap")),
+        "estimators": (regrets.estimators, PLOT, having("pi_mse") if estimator_names(table) else []),
         "measures": (mixtures.measure, PLOT, others),
     }
 
@@ -103,6 +113,7 @@ def _other_columns(table: pa.Table) -> list[str]:
     measured = names[names.index("failure") + 1 :]
     passed = {f"{name}_error" for name in measured}
     passed |= {name for main, details in _DETAILS.items() if main in names for name in details.split()}
+    passed |= {f"{name}_{score}" for name in estimator_names(table) for score in ("mse", *ORACLES)}
     return [name for name in measured if name not in passed and not name.startswith(_DRAWN_ELSEWHERE)]
 
 

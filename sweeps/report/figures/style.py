@@ -8,6 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from permmix.designs import DESIGNS, Design
 from sweeps.report.curves import Group
 
 STYLE: dict[Any, Any] = {
@@ -28,6 +29,9 @@ STYLE: dict[Any, Any] = {
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7")
 MEASURED, KEY = "#D55E00", "0.25"
+SERIES = tuple(
+    zip((*COLOURS, MEASURED, "#56B4E9", "black") * 2, "osD^vP*<>pXhd8", strict=True)
+)  # colour and marker
 FAILED: dict[str, Any] = {"marker": "x", "color": "black", "linestyle": "none", "markeredgewidth": 0.8}
 VALUE = r"\log(1 + \chi^2(\mathcal{P}, n))"
 
@@ -62,7 +66,10 @@ def title(group: Group) -> str:
         told.insert(0, "design")
     rest = ", ".join(f"{key} = {group.settings[key]}" for key in told)
     caveat = "" if group.proven else "bounds unproven"
-    return "; ".join(filter(None, [symbols(group).title, plain(settings), plain(rest), caveat]))
+    heading, size = symbols(group)[:2]
+    if not DESIGNS.get(group.settings.get("design", ""), Design).within:
+        heading = f"{heading.partition(',')[0]}, scale ${size}$"
+    return "; ".join(filter(None, [heading, plain(settings), plain(rest), caveat]))
 
 
 def plain(text: str) -> str:

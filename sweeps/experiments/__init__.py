@@ -1,0 +1,1 @@
+"""Experiments: sets of ordinary sweeps, and one table that sums them up."""

@@ -1,0 +1,78 @@
+"""An experiment from end to end: its sweeps, and then its summary."""
+
+import sys
+from collections.abc import Callable
+
+import pyarrow as pa
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sweeps.bucket import shown
+from sweeps.errors import SweepError
+from sweeps.experiments import paper, sparse_means
+from sweeps.experiments.summary import Summary
+from sweeps.pipeline import run_sweep
+from sweeps.report import PAGE
+from sweeps.report.page import template
+from sweeps.settings import Experiment
+from sweeps.store import to_parquet, write_file
+from sweeps.table import read_results
+
+SUMMARY = "summary.parquet"
+# An experiment is a line here and a file in conf/experiment.
+SUMMARIES: dict[str, Callable[[dict[str, pa.Table]], Summary]] = {
+    "paper": paper.summarise,
+    "sparse_means": sparse_means.summarise,
+}
+
+
+def run_experiment(experiment: Experiment) -> int:
+    """Returns the exit status."""
+    if experiment.kind not in SUMMARIES:
+        raise SweepError(f"experiment.name must be one of {', '.join(SUMMARIES)}, not {experiment.kind!r}.")
+    sweeps = experiment.sweeps
+    status, settings = max([run_sweep(one) for one in sweeps.values()]), next(iter(sweeps.values()))
+    if settings.dry_run:
+        return status
+    tables = {key: read_results(one.output / one.name) for key, one in sweeps.items()}
+    failed = sum(len(table) - table["failure"].null_count for table in tables.values())
+    summary = SUMMARIES[experiment.kind](tables)
+    _print(summary)
+    folder = settings.output / experiment.name
+    files = {SUMMARY: to_parquet(summary.table).to_pybytes()}
+    if settings.report:
+        files |= _report(summary, [one.name for one in sweeps.values()], failed)
+    for name in (PAGE, *(f"{name}.{suffix}" for name in summary.figures for suffix in ("png", "pdf"))):
+        (folder / name).unlink(missing_ok=True)
+    for name, content in files.items():
+        write_file(folder / name, content)
+    print(f"Summary: {shown(folder / SUMMARY)}")
+    if settings.report:
+        print(f"Report:  {shown(folder / PAGE)}")
+    return status
+
+
+def _print(summary: Summary) -> None:
+    columns = summary.shown.to_pydict()
+    if len(columns) > summary.shown.num_rows:  # too wide for a terminal
+        first, *others = columns
+        columns = {"": others} | {
+            name: [columns[key][i] for key in others] for i, name in enumerate(columns[first])
+        }
+    table = Table(*columns, title=summary.title, show_lines=len(columns) <= 4)
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 140).print(table)
+
+
+def _report(summary: Summary, sweeps: list[str], failed: int) -> dict[str, bytes]:
+    from sweeps.experiments.figures import draw  # late, as Matplotlib is slow to load
+
+    files = {
+        f"{name}.{suffix}": image
+        for name, (_, panels) in summary.figures.items()
+        for suffix, image in draw(panels).items()
+    }
+    page = template("experiment.html").render(summary=summary, files=files, sweeps=sweeps, failed=failed)
+    return files | {PAGE: page.encode()}

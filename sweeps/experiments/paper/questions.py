@@ -1,0 +1,155 @@
+"""Numerical evidence on what the paper leaves open."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from sweeps.experiments.paper.regrets import CASES, bounded_curves
+from sweeps.experiments.paper.verdicts import (
+    NOT_SUPPORTED,
+    OUT_OF_REACH,
+    SUPPORTED,
+    Finding,
+    Verdict,
+    at_least,
+    at_most,
+    exponent,
+    guide,
+    select,
+    show,
+    weakest,
+)
+from sweeps.experiments.summary import Panel, Series
+from sweeps.report.curves import largest, numbers
+
+_SPECTRA = ("gaussian_spectra", "poisson_spectra", "categorical_spectra")
+
+
+def open_questions(tables: dict[str, pa.Table]) -> Iterator[Finding]:
+    exact = [select(tables[name]) for name in _SPECTRA]
+    # The saddle point assumes the limit, so only values found without it count.
+    exact = [select(table, log1p_chi2_kind="exact") for table in exact if len(table)]
+    yield limit(exact)
+    yield conjecture(exact)
+    yield variance(select(tables["scale"]))
+    for family in CASES:
+        yield sharpness(family, select(tables[f"{family}_gap"]))
+
+
+def limit(tables: list[pa.Table]) -> Finding:
+    """Each uniform design at multiples of its number of atoms is Lemma 2.6's A ⊗ J/m."""
+    slopes, finals, series = [], [], []
+    for table in tables:
+        for case in (
+            select(table, design="uniform")
+            .select(["size", "design_atoms"])
+            .group_by(["size", "design_atoms"], use_threads=False)
+            .aggregate([])
+            .to_pylist()
+        ):
+            curve = select(table, design="uniform", **case)
+            ns, values, limits = (numbers(curve, name) for name in ("n", "log1p_chi2", "limiting_log1p_chi2"))
+            apart = np.abs(values - limits)
+            # The last four n at which the difference stands well clear of rounding.
+            clear = np.flatnonzero(
+                (ns % case["design_atoms"] == 0) & (apart > 100 * numbers(curve, "log1p_chi2_error"))
+            )
+            if len(clear) >= 4 and ns[clear[-1]] >= 1000 * ns[clear[-4]]:
+                slopes.append(exponent(ns[clear[-4:]], apart[clear[-4:]]).value)
+                finals.append((apart / limits)[clear[-1]])
+                series.append(Series("", ns[clear], (apart / limits)[clear]))
+    prediction = "V tends to Lemma 2.6's product"
+    if not slopes:
+        return Finding("Remark 2.7", prediction, "None", Verdict(OUT_OF_REACH, "no exact values at large n"))
+    # A difference that tended to anything but 0 would level off.
+    levelling = sum(slope > -0.5 for slope in slopes)
+    verdict = (
+        Verdict(NOT_SUPPORTED, f"in {levelling} the difference levels off")
+        if levelling
+        else Verdict(SUPPORTED)
+    )
+    measurement = (
+        f"For {len(slopes)} mixtures the difference falls like n to the power {np.median(slopes):.2f} (from "
+        f"{min(slopes):.2f} to {max(slopes):.2f}), and ends within {max(finals):.1g} of the limit, "
+        "relatively"
+    )
+    series.append(Series("1/n", series[0].x, 1 / series[0].x, guide=True))
+    return Finding(
+        "Remark 2.7",
+        prediction,
+        measurement,
+        verdict,
+        (Panel("Remark 2.7", "n", "|V − limit| / limit", series),),
+    )
+
+
+def conjecture(tables: list[pa.Table]) -> Finding:
+    claim, prediction = "Section 4's conjecture", "χ² ≤ C (Π 1/(1 − λ) − 1 − Σ λ) for some C"
+    found = []
+    for table in tables:
+        values, errors = numbers(table, "log1p_chi2"), numbers(table, "log1p_chi2_error")
+        table = table.filter(values > 1e4 * errors)  # so that each constant has four digits
+        values = numbers(table, "log1p_chi2")
+        constants = -np.expm1(-values) * np.exp(values - numbers(table, "log_conjectured_scale"))
+        found.append(table.select(["family", "size", "n"]).append_column("constant", [constants]))
+    if not sum(map(len, found)):
+        return Finding(claim, prediction, "None", Verdict(OUT_OF_REACH, "no exact values"))
+    table = pa.concat_tables(found)
+    by_n = largest(table, "constant", "n")
+    ns, constants = numbers(by_n, "n"), numbers(by_n, "constant")
+    top, slope = by_n.to_pylist()[int(constants.argmax())], exponent(np.log(ns), constants)
+    measurement = (
+        f"The largest C in {len(table):,} mixtures is {top['constant']:.4f} ({top['family']}, size "
+        f"{top['size']:.3g}, n = {top['n']}), and {constants[-1]:.4f} at the largest n; its exponent "
+        f"against log n is {show(slope)}"
+    )
+    panel = Panel(claim, "n", "largest C", [Series("largest C", ns, constants)])
+    return Finding(claim, prediction, measurement, at_most(slope, 0, "the constant"), (panel,))
+
+
+def variance(table: pa.Table) -> Finding:
+    table = table.filter(numbers(table, "size") >= 8)
+    sizes = numbers(table, "size")
+    lower, upper = (numbers(table, f"any_n_{end}") / sizes for end in ("lower", "upper"))
+    slopes = [exponent(np.log(sizes), end) for end in (lower, upper)]
+    verdict = at_most(slopes[0], 0, "the best witness")
+    if verdict.word == SUPPORTED and at_most(slopes[1], 0, "").word != SUPPORTED:
+        verdict = Verdict(
+            OUT_OF_REACH, "the best witness grows like M, but the proven bound leaves room for more"
+        )
+    measurement = f"Exponent of V/M against log M: lower end {show(slopes[0])}, upper end {show(slopes[1])}"
+    if len(sizes):
+        measurement += f"; at M = {sizes[-1]:g} it lies from {lower[-1]:.2f} to {upper[-1]:.1f}"
+    series = [Series("lower end", sizes, lower), Series("upper end", sizes, upper)]
+    panel = Panel("Normal variance", "M", "V / M", [*series, guide("log M", sizes, np.log(sizes), upper)])
+    return Finding("Normal variance", "V grows like M, not M log M", measurement, verdict, (panel,))
+
+
+def sharpness(family: str, table: pa.Table) -> Finding:
+    """Whether some design reaches case 1's rate. Designs that fall short do not show that none can."""
+    theorem, _, rates = CASES[family]
+    verdicts, texts = [], []
+    for key, (column, curve) in bounded_curves(table).items():
+        x, gaps, errors = (numbers(curve, name) for name in (column, "regret_gap", "regret_gap_error"))
+        scale, symbol = (np.log(x), "log n") if column == "n" else (x, key)
+        own, predicted = exponent(scale, gaps, errors), exponent(scale, numbers(curve, "regret_rate"))
+        texts.append(f"{symbol}: {show(own)} (rate {predicted.value:.2f})")
+        slope = exponent(numbers(curve, "regret_rate"), gaps, errors)
+        verdict = (at_most if key == "small h" else at_least)(slope, 1, f"the gap along {key}")
+        verdicts.append(verdict)
+    series = []
+    for n in np.unique(numbers(table, "n"))[[0, -1]] if len(table) else []:
+        curve = largest(select(table, n=int(n)), "regret_gap", "size")
+        x, gaps, errors, rate = (
+            numbers(curve, name) for name in ("size", "regret_gap", "regret_gap_error", "regret_rate")
+        )
+        series += [Series(f"n = {n:g}", x, gaps, errors), Series("rate", x, rate, guide=True)]
+    claim = f"Is case 1 of {theorem} sharp?"
+    return Finding(
+        claim,
+        f"The largest gap grows like {rates['bounded']}",
+        f"Exponents of the largest gap found against {'; '.join(texts)}",
+        weakest(*verdicts),
+        (Panel(claim, "h", "largest gap", series),),
+    )

@@ -1,0 +1,55 @@
+"""`experiment=sparse_means`: the benchmark of Jiang and Zhang (2009), with the PI oracle as a new row."""
+
+import pyarrow as pa
+
+from sweeps.experiments.summary import Panel, Series, Summary
+from sweeps.report.curves import numbers
+from sweeps.report.totals import estimator_names
+
+PREFACE = (
+    "Total squared error over 1,000 normal means, of which some have the value in the column's heading and "
+    "the rest are 0. A sampled risk has its standard error beside it. The estimators share their draws."
+)
+
+
+def summarise(tables: dict[str, pa.Table]) -> Summary:
+    table = tables["risks"].sort_by([("design_signals", "ascending"), ("size", "ascending")])
+    signals, sizes = numbers(table, "design_signals"), numbers(table, "size")
+    prefixes = {name: name for name in estimator_names(table)} | {
+        "separable oracle": "separable",
+        "PI oracle": "pi",
+    }
+    risks = {
+        name: (numbers(table, f"{prefix}_mse"), numbers(table, f"{prefix}_mse_error"))
+        for name, prefix in prefixes.items()
+    }
+    stored = pa.Table.from_pylist(
+        [
+            {"estimator": name, "signals": int(count), "size": size, "mse": value, "mse_error": error}
+            for name, columns in risks.items()
+            for count, size, value, error in zip(signals, sizes, *columns, strict=True)
+        ]
+    )
+    shown = {"estimator": list(risks)}
+    for row, (count, size) in enumerate(zip(signals, sizes, strict=True)):
+        shown[f"{count:g} at {size:g}"] = [
+            _cell(values[row], errors[row]) for values, errors in risks.values()
+        ]
+    panels = [
+        Panel(
+            f"{count:g} non-zero means",
+            "their value",
+            "total risk",
+            [
+                Series(name, *(part[signals == count] for part in (sizes, *own)))
+                for name, own in risks.items()
+            ],
+        )
+        for count in dict.fromkeys(signals)
+    ]
+    figures = {"risks": ("Each estimator's total risk. Bars are standard errors.", panels)}
+    return Summary("Sparse normal means", PREFACE, stored, pa.table(shown), figures)
+
+
+def _cell(value: float, error: float) -> str:
+    return f"{value:.1f}" + (f" ± {error:.1f}" if error >= 0.05 else "")

@@ -1,0 +1,36 @@
+"""What an experiment makes of its sweeps' tables."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from permmix.results import Floats
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    x: Floats
+    y: Floats
+    errors: Floats | None = None
+    guide: bool = False  # a prediction, drawn dashed
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Series on log axes."""
+
+    title: str
+    xlabel: str
+    ylabel: str
+    series: list[Series]
+
+
+@dataclass(frozen=True)
+class Summary:
+    title: str
+    preface: str
+    table: pa.Table  # as it is stored
+    shown: pa.Table  # as it is read: text only
+    figures: dict[str, tuple[str, list[Panel]]] = field(default_factory=dict)  # by file: caption and panels
+    metrics: dict[str, float] = field(default_factory=dict)

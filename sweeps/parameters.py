@@ -1,0 +1,143 @@
+"""A user's own parameters, from CSV or Parquet. What could be read in two ways is refused."""
+
+import csv
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from permmix.results import Floats
+from sweeps.errors import SweepError
+
+MAX_BYTES = 200_000_000
+THETA, COUNT = re.compile(r"(?:thetas?|θ)(?:[_ ]?(\d+))?"), re.compile("counts?")
+_ROW_LABELS = re.compile(r"id|index|__index_level_\d+__")
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
+_HEADER_LINES = 50  # among which the header is looked for
+
+Columns = list[tuple[str, list[Any]]]
+
+
+def read_parameters(path: Path) -> tuple[Floats, Floats]:
+    """θ, as numbers or vectors, and the count of each."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(
+                f"it is past the limit of {MAX_BYTES // 10**6} MB; give each θ once, with a count"
+            )
+        return _parameters(*(_parquet if path.suffix.lower() in (".parquet", ".pq") else _text)(path))
+    except UnicodeDecodeError:
+        cause = "it is not UTF-8 text. Save it as CSV UTF-8, or as Parquet with a name that ends in .parquet"
+    except OSError as error:
+        cause = error.strerror or str(error)
+    except (ValueError, csv.Error, pa.ArrowException) as error:
+        cause = str(error)
+    raise SweepError(f"design.path: {path}: {cause.rstrip('.')}.")
+
+
+def _parquet(path: Path) -> tuple[Columns, Callable[[int], str]]:
+    table = pq.ParquetFile(path).read()
+    columns = []
+    for name, column in zip(map(_name, table.column_names), table.columns, strict=True):
+        values = column.to_pylist()
+        if name == "theta" and values and all(isinstance(value, list) for value in values):
+            if len({len(value) for value in values}) > 1:
+                raise ValueError("the vectors in the column theta differ in length")
+            columns += [(f"theta_{i}", list(part)) for i, part in enumerate(zip(*values, strict=True))]
+        else:
+            columns.append((name, values))
+    return columns, lambda row: f"row {row + 1}"
+
+
+def _text(path: Path) -> tuple[Columns, Callable[[int], str]]:
+    text = path.read_text(encoding="utf-8-sig")
+    separator, start, names = _header(text.split("\n", _HEADER_LINES)[:_HEADER_LINES])
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    rows, lines = [], []
+    for raw in reader:
+        cells = [cell.strip() for cell in raw]
+        filled = [cell for cell in cells if cell]
+        if reader.line_num < start and filled and all(map(_NUMBER.fullmatch, filled)):
+            raise ValueError(f"line {reader.line_num} has numbers, but comes before the header")
+        if reader.line_num <= start or not filled:
+            continue
+        if any(cells[len(names) :]):
+            raise ValueError(
+                f"line {reader.line_num} has more values than there are column names ({', '.join(names)}). "
+                "Write decimals with a point, and start with a header such as theta,count"
+            )
+        rows.append(cells[: len(names)] + [""] * (len(names) - len(cells)))
+        lines.append(reader.line_num)
+    columns = [(name, [row[i] for row in rows]) for i, name in enumerate(names)]
+    for name, cells in columns:
+        # Where semicolons separate, and in whole numbers anywhere, a point may group thousands.
+        if COUNT.fullmatch(name) or (separator == ";" and THETA.fullmatch(name)):
+            pointed = [row for row, cell in enumerate(cells) if "." in cell]
+            if pointed and all(_THOUSANDS.fullmatch(cells[row]) for row in pointed):
+                raise ValueError(
+                    f"line {lines[pointed[0]]}: the point in {cells[pointed[0]]} may mark decimals or "
+                    "thousands. Leave out a thousands mark, or write more or fewer decimals"
+                )
+    return columns, lambda row: f"line {lines[row]}"
+
+
+def _header(lines: list[str]) -> tuple[str, int, list[str]]:
+    """The separator, the header's line, and the columns' names. Numbers alone, one on a line, need none."""
+    found = None
+    for number, line in enumerate(lines, start=1):
+        separator = next((mark for mark in "\t;,|" if mark in line), " " if len(line.split()) > 1 else ",")
+        cells = next(csv.reader([line.lstrip("# ")], delimiter=separator, skipinitialspace=True))
+        names = [_name(cell) for cell in cells]
+        if found and any(map(_NUMBER.fullmatch, names)):
+            break
+        # A title may mention θ too, so the last such line before the numbers counts.
+        if any(map(THETA.fullmatch, names)):
+            found = separator, number, names
+    return found or (",", 0, ["theta"])
+
+
+def _name(cell: str) -> str:
+    return cell.strip().casefold()
+
+
+def _parameters(columns: Columns, where: Callable[[int], str]) -> tuple[Floats, Floats]:
+    thetas, counts = ([one for one in columns if kind.fullmatch(one[0])] for kind in (THETA, COUNT))
+    if not thetas:
+        raise ValueError(f"no column is named theta; it has {', '.join(name for name, _ in columns)}")
+    places = [int(re.sub(r"\D", "", name) or -1) for name, _ in thetas]
+    if len(counts) > 1 or len(set(places)) < len(places) or (-1 in places and len(places) > 1):
+        raise ValueError(f"its columns {', '.join(name for name, _ in thetas + counts)} give one thing twice")
+    for place, (name, cells) in enumerate(columns):
+        labels = _ROW_LABELS.fullmatch(name) or (place, name) == (0, "")
+        # Such a column could be the counts under another name, or the decimals of θ.
+        doubtful = not (labels or THETA.fullmatch(name) or (counts and name))
+        if doubtful and any(_NUMBER.fullmatch(str(cell)) for cell in cells):
+            raise ValueError(
+                f"the column {name!r} has numbers. Name it count if it counts each θ, or remove it"
+            )
+    if not thetas[0][1]:
+        raise ValueError("it has no parameters")
+    atoms = np.column_stack([_numbers(thetas[i], where) for i in np.argsort(places).tolist()])
+    weights = _numbers(counts[0], where) if counts else np.ones(len(atoms))
+    for row in np.flatnonzero((weights < 0) | (weights != np.round(weights)))[:1]:
+        raise ValueError(f"{where(row)}: a count must be a whole number, not {weights[row]:g}")
+    return (atoms[:, 0] if places == [-1] else atoms)[weights > 0], weights[weights > 0]
+
+
+def _numbers(column: tuple[str, list[Any]], where: Callable[[int], str]) -> Floats:
+    name, cells = column
+    texts = [str(cell).strip().replace("−", "-") for cell in cells]
+    for row, text in enumerate(texts):
+        if not _NUMBER.fullmatch(text):
+            found = "nothing" if cells[row] in ("", None) else repr(text[:40])
+            raise ValueError(
+                f"{where(row)} has {found} for {name}. Give a finite number such as 1234.5, under a header "
+                "such as theta,count"
+            )
+    return np.array(texts, dtype=float)
