@@ -1,6 +1,7 @@
 """Seeded random inputs, shared by the benchmarks and the property tests."""
 
 import numpy as np
+from scipy.special import ndtri
 
 import permmix as pm
 
@@ -68,6 +69,22 @@ def even(rng: np.random.Generator, most: int = 1000) -> pm.Mixture:
     k = int(log_uniform(rng, 5, most + 1))
     count = 1 if rng.random() < 0.4 else log_uniform(rng, 1, 1e9) ** rng.random()
     return placed(rng, np.arange(k) * log_uniform(rng, 0.01, 10), np.full(k, count))
+
+
+def quantiles(family: pm.Gaussian | pm.Poisson, law: str | float, n: int) -> pm.Mixture:
+    """A `normal` or `exponential` law, or Pareto's with this power, on a grid of the natural scale."""
+    levels = (np.arange(n) + 0.5) / n
+    named = {"normal": ndtri(levels), "exponential": -np.log(levels)}
+    atoms = named[law] if isinstance(law, str) else levels ** (-1 / law)
+    places = family.to_natural(np.abs(atoms) if isinstance(family, pm.Poisson) else atoms)
+    places, counts = np.unique(np.round(4 * places) / 4, return_counts=True)
+    return pm.Mixture(family, family.from_natural(places), counts)
+
+
+def tailed(rng: np.random.Generator, largest: int = 10**5) -> pm.Mixture:
+    """A dense bulk that thins out into single atoms."""
+    law = ("normal", "exponential", 4, 2, 1, 0.75)[rng.integers(6)]
+    return quantiles((pm.Gaussian(), pm.Poisson())[rng.integers(2)], law, int(log_uniform(rng, 100, largest)))
 
 
 def observe(mixture: pm.Mixture, rng: np.random.Generator) -> np.ndarray:

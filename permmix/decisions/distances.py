@@ -24,6 +24,7 @@ class Distances:
         points = lattice(expected.coupling, expected.totals, _DEPTH, 1e6 / nodes, drift=4)
         self._population = population
         self._together = _Together(population, points) if points else None
+        self.batched = points is not None
         sweeps = max(_CHAIN_OFFERS // expected.n, Effort.sweeps)
         self._effort = Effort(
             rtol / 2,
@@ -43,7 +44,7 @@ class Distances:
         """`gap` is a rough, low guess at their mean, which sets how accurate each must be."""
         population, effort, n = self._population, self._effort, self._population.expected.n
         # Chains over every item are cheaper than coarsening while their noise is small beside the gap.
-        direct = n <= _DIRECT_N and 4 * population.risks.sum() < gap * effort.sweeps * n**0.5
+        direct = n <= _DIRECT_N and 4 * population.risk < gap * effort.sweeps * n**0.5
         effort = replace(effort, atol=effort.rtol * gap**0.5, coarsen=not direct)
         squared = self._together(histograms) if self._together else np.full(len(histograms), np.nan)
         bias = np.zeros(len(histograms))
@@ -56,7 +57,7 @@ class _Together:
     """The Fourier sum for all histograms at once, as two matrix products; NaN for one that needs a tilt."""
 
     def __init__(self, population: Population, points: Lattice) -> None:
-        self._expected, self._points = population.expected, points
+        self._expected, self._points, self._focus = population.expected, points, population.focus
         probs, anchors = population.expected.probs, population.expected.anchors
         logs = np.empty((len(probs), len(points.weights)), complex)
         pulls = np.empty((population.features.shape[1], *logs.shape), complex)
@@ -76,7 +77,7 @@ class _Together:
         terms = self._points.weights * np.exp(np.maximum(exponents.real, -200) + 1j * exponents.imag)
         chance = terms.real.sum(axis=1, keepdims=True)
         chance[chance < _LEAST_CHANCE * np.abs(terms).sum(axis=1, keepdims=True)] = np.nan
-        return (counts * ((terms.view(float) @ self._pulls / chance) ** 2).sum(axis=0)).sum(axis=1)
+        return (counts * ((terms.view(float) @ self._pulls / chance) ** 2).sum(axis=0)) @ self._focus
 
 
 def _alone(population: Population, histogram: Ints, effort: Effort) -> tuple[float, float]:
@@ -85,7 +86,9 @@ def _alone(population: Population, histogram: Ints, effort: Effort) -> tuple[flo
     problem = Matching(
         balance(population.log_posterior[seen], repeats, counts)[0], repeats, counts, population.ordered
     )
-    shift = conditional_shift(problem, np.exp(population.log_posterior[seen]), population.features, effort)
+    prior, focus = np.exp(population.log_posterior[seen]), population.focus[seen]
+    shift = conditional_shift(problem, prior, population.features, focus, effort)
     # Less the noise's square, this is the product of two independent chains.
-    squared = repeats @ (shift.value**2 - shift.noise**2).sum(axis=1)
-    return float(squared), float(repeats @ lengthening(shift.value, shift.bias))
+    scored = repeats * focus
+    squared = scored @ (shift.value**2 - shift.noise**2).sum(axis=1)
+    return float(squared), float(scored @ lengthening(shift.value, shift.bias))

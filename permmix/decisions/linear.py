@@ -3,7 +3,7 @@
 import numpy as np
 
 from permmix.decisions.population import Population
-from permmix.laplacian import resistances, strongest_tree
+from permmix.laplacian import strongest_tree
 from permmix.matching.problem import EPS
 from permmix.matching.saddle import Normal
 from permmix.overlap import centred_factor
@@ -11,7 +11,6 @@ from permmix.results import Estimate, Floats, Ints
 
 _LIMIT_ERROR = 1.0  # the 1/n term as a multiple of its scale; benchmarks/calibration.py tests it
 _GUARD = 0.1  # the largest relative error at which that scale can be trusted
-_DAMPING = 1.0  # crossings added to every cut for the control variate, to tame the rare ones
 
 
 class LinearTilt:
@@ -21,15 +20,13 @@ class LinearTilt:
     """
 
     def __init__(self, population: Population) -> None:
-        self._expected = expected = population.expected
+        self._population, expected = population, population.expected
+        self._scored = expected.repeats * population.focus
         self._slopes = population.residuals * expected.probs
         factor, roots = centred_factor(population.channel), np.sqrt(population.counts)
         self._centred = factor.T @ factor * roots / roots[:, None]  # T − 1wᵀ, and Cov s = H (T − 1wᵀ)
-        order, parent = strongest_tree(expected.coupling)
-        tree = np.zeros_like(expected.coupling)
-        tree[order[1:], parent[order[1:]]] = _DAMPING
-        pulls = self._slopes @ resistances(expected.coupling + tree + tree.T)[0] / 2
-        self._form = sum((pull.T * expected.repeats) @ pull for pull in pulls)
+        pulls = self._slopes @ population.damped_resistances / 2
+        self._form = sum((pull.T * self._scored) @ pull for pull in pulls)
         laplacian = np.diag(expected.coupling.sum(axis=1)) - expected.coupling
         self.damped_gap = float((self._form * (laplacian @ self._centred)).sum())
         # Beside an eigenvalue near 1, those of near-duplicate atoms are lost to rounding, and that mean too.
@@ -39,7 +36,7 @@ class LinearTilt:
 
     def limit(self) -> Estimate[float] | None:
         """Σ_j λ_j/(1 − λ_j) · E Cov(θ, ψ_j | X)², or None unless every cut that matters is crossed often."""
-        expected = self._expected
+        expected = self._population.expected
         order, parent = strongest_tree(expected.coupling)
         if expected.coupling[order[1:], parent[order[1:]]].min() < 1e-100:
             return None
@@ -48,13 +45,14 @@ class LinearTilt:
         strain = (expected.probs * normal.strain).sum(axis=1) + 1 / expected.n
         # The second-order move, which dominates at a rare node between a tiny rate and a large one.
         second = ((np.abs(self._slopes) * np.minimum(normal.strain, 1)).sum(axis=2) ** 2).sum(axis=0)
-        value = expected.repeats @ squares
-        error = _LIMIT_ERROR * expected.repeats @ np.maximum(np.abs(squares) * strain, second / 2)
-        return (
-            Estimate(float(value), float(error), "limit", "asymptotic") if error <= _GUARD * value else None
-        )
+        value = float(self._scored @ squares)
+        error = _LIMIT_ERROR * float(self._scored @ np.maximum(np.abs(squares) * strain, second / 2))
+        if not error <= _GUARD * value:
+            return None
+        return Estimate(value, error + self._population.blur(value), "limit", "asymptotic")
 
     def control(self, histograms: Ints) -> Floats:
         """The damped tilt's squared length for each histogram. Its mean is `damped_gap` at every n."""
-        misses = (histograms - self._expected.repeats) @ self._expected.probs
+        expected = self._population.expected
+        misses = (histograms - expected.repeats) @ expected.probs
         return ((misses @ self._form) * misses).sum(axis=1)

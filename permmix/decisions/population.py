@@ -1,19 +1,21 @@
 """A mixture's observations as histograms over its channel's nodes, at a cost that does not grow with n."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from permmix.channel import Channel, Patch, log_normaliser
-from permmix.laplacian import resistances
+from permmix.decisions import windows
+from permmix.laplacian import resistances, strongest_tree
 from permmix.matching import Matching
-from permmix.matching.problem import EPS, TINY
+from permmix.matching.problem import EPS, TINY, beyond_anchors
 from permmix.mixture import Mixture
 from permmix.results import Floats, Ints
 
 MAX_ENTRIES = 3 * 10**7  # nodes times atoms
 _CHANNEL_ERROR = 1e-5  # relative
+_DAMPING = 1.0  # crossings added to every cut for the control variates, to tame the rare ones
 _LARGE_STAKE = 0.1
 _NEGLIGIBLE = 1e-8  # a node's expected observations, and its share of the stakes
 
@@ -26,10 +28,11 @@ class Population:
     counts: Ints
     features: Floats  # atoms by coordinates: what the oracles estimate
     ordered: bool
-    error: float = 0.0  # relative, as the channel measured it
+    core: slice  # the atoms whose part of the gap is wanted
+    error: float = 0.0  # relative: what the channel measured, and what cutting a window may do
 
     @classmethod
-    def of(cls, mixture: Mixture) -> "Population":
+    def of(cls, mixture: Mixture, core: slice) -> "Population":
         atoms, channel = mixture.distinct.atoms, mixture.channel(rough=True)
         if channel.nodes * len(atoms) > MAX_ENTRIES:
             raise ValueError(
@@ -37,17 +40,12 @@ class Population:
                 f"past the regret gap's limit of {MAX_ENTRIES:g} atoms times nodes"
             )
         features = atoms.reshape(len(atoms), -1)
-        whole = cls(channel.log_masses(), channel.counts, features, atoms.ndim == 1)
+        whole = cls(channel.log_masses(), channel.counts, features, atoms.ndim == 1, core)
         stakes = (whole.masses * whole.stakes.sum(axis=2)) @ channel.counts
         kept = (whole.masses @ channel.counts > _NEGLIGIBLE) | (stakes > _NEGLIGIBLE * stakes.sum())
         log_masses = whole.log_masses[kept]
-        return cls(
-            log_masses - log_normaliser(log_masses.T).T,
-            channel.counts,
-            features,
-            whole.ordered,
-            channel.error,
-        )
+        error = channel.error + windows.ERROR * (len(atoms[core]) < len(atoms))
+        return replace(whole, log_masses=log_masses - log_normaliser(log_masses.T).T, error=error)
 
     @cached_property
     def masses(self) -> Floats:
@@ -74,15 +72,28 @@ class Population:
         )
 
     @cached_property
+    def focus(self) -> Floats:
+        """How much of each node's part of the gap falls to the core."""
+        return self.expected.probs[:, self.core].sum(axis=1)
+
+    @cached_property
+    def damped_resistances(self) -> Floats:
+        coupling = self.expected.coupling
+        order, parent = strongest_tree(coupling)
+        tree = np.zeros_like(coupling)
+        tree[order[1:], parent[order[1:]]] = _DAMPING
+        return resistances(coupling + tree + tree.T)[0]
+
+    @cached_property
     def residuals(self) -> Floats:
         """θ_a less the separable estimate: coordinates by nodes by atoms."""
-        beyond = self.features.T[:, None, :] - self.features[self.expected.anchors].T[:, :, None]
+        beyond = np.array(list(beyond_anchors(self.features, self.expected.anchors)))
         return beyond - (np.exp(self.log_posterior) * beyond).sum(axis=2, keepdims=True)
 
     @cached_property
-    def risks(self) -> Floats:
-        """The separable oracle's total risk, split by node and atom."""
-        return self.masses * self.counts * (self.residuals**2).sum(axis=0)
+    def risk(self) -> float:
+        """The separable oracle's total risk."""
+        return float(self.focus @ (self.masses * (self.residuals**2).sum(axis=0)) @ self.counts)
 
     @cached_property
     def stakes(self) -> Floats:
@@ -100,6 +111,7 @@ class Population:
         usual = self.masses.T @ seen
         news = (seen**2).sum(axis=1, keepdims=True) - 2 * seen @ usual.T + (usual**2).sum(axis=1)
         news *= news > 1e-10 * (usual**2).sum(axis=1)  # the rest is rounding
+        losses, news = losses * self.focus[:, None], news * self.focus[:, None]
         means = [((self.masses * part) @ h).sum() for part in (losses, news)]
         usable = [part / mean for part, mean in zip((losses, news), means, strict=True) if mean > 1e-280]
         return np.stack(usable or [np.full_like(losses, 1 / h.sum())], axis=2)
@@ -125,7 +137,7 @@ class Population:
 
     def blur(self, gap: float) -> float:
         """What the rough channel, and rounding in the two oracles, may do to a gap of this size."""
-        rounding = 4 * EPS * self.risks.sum() ** 0.5
+        rounding = 4 * EPS * self.risk**0.5
         return (_CHANNEL_ERROR + self.error) * abs(gap) + rounding * (rounding + abs(gap) ** 0.5)
 
     def unseen(self, draws: int) -> float:
@@ -133,9 +145,18 @@ class Population:
 
         Two items with large stakes at once may be too rare to show up. They weigh about a draw, or less.
         """
-        large = (self.masses * self.counts)[:, :, None] * (self.stakes > _LARGE_STAKE)
-        shares, items = (large * self.stakes).sum(axis=(0, 1)), large.sum(axis=(0, 1))
+        shares, items = self._large_stakes
         return float((shares * np.minimum(1.5 / draws, items)).max())
+
+    @property
+    def draw_cost(self) -> float:
+        return 30.0 * sum(map(len, self._supports))
+
+    @cached_property
+    def _large_stakes(self) -> tuple[Floats, Floats]:
+        """For each guess, the share of the gap in items with large stakes, and how many of them to expect."""
+        large = (self.masses * self.counts)[:, :, None] * (self.stakes > _LARGE_STAKE)
+        return (large * self.stakes).sum(axis=(0, 1)), large.sum(axis=(0, 1))
 
     @cached_property
     def _supports(self) -> list[Ints]:

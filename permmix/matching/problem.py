@@ -1,6 +1,6 @@
 """Independent picks conditioned on their totals: the one problem under χ², permanents and the PI oracle."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -59,6 +59,11 @@ class Matching:
 def plain(array: NDArray[Scalar]) -> NDArray[Scalar]:
     """C-ordered and writable, which is the one array type that the kernels are compiled for."""
     return array if array.flags.carray else array.copy()
+
+
+def beyond_anchors(features: Floats, anchors: Ints) -> Iterator[Floats]:
+    """Each feature less its value at the row's anchor, rows by columns. That keeps close ones apart."""
+    return (feature - feature[anchors, None] for feature in features.T)
 
 
 def coupling(probs: Floats, repeats: Ints | Floats) -> Floats:

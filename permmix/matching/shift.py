@@ -7,7 +7,7 @@ import numpy as np
 
 from permmix.matching.blocks import split
 from permmix.matching.choice import choose_table
-from permmix.matching.problem import Effort, Matching, Table, combined
+from permmix.matching.problem import Effort, Matching, Table, beyond_anchors, combined
 from permmix.results import Floats, Ints, Kind
 
 
@@ -23,17 +23,23 @@ class Shift:
     kind: Kind
 
 
-def conditional_shift(problem: Matching, prior: Floats, features: Floats, effort: Effort) -> Shift:
+def conditional_shift(
+    problem: Matching, prior: Floats, features: Floats, focus: Floats, effort: Effort
+) -> Shift:
     """`prior` is rows by columns, `features` columns by any number of features.
 
-    The error aimed at is `atol`, or `rtol` of the shift, in the Euclidean norm over all picks.
+    The error aimed at is `atol`, or `rtol` of the shift, in the Euclidean norm over all picks,
+    each weighted by its row's `focus`.
     """
     parts = split(problem, effort.cutoff)
     value = _moved(parts.probs - prior, prior.argmax(axis=1), features)
     noise, unseen, bias = np.zeros((3, *value.shape))
     shifts = []
     for rows, columns, block in parts.blocks:
-        shift = _BlockShift(block, value[rows], features[columns], parts.share(effort, block, norm=2)).solve()
+        scored, share = block.repeats * focus[rows], parts.share(effort, block, norm=2)
+        if not scored.any():
+            continue
+        shift = _BlockShift(block, value[rows], features[columns], scored, share).solve()
         value[rows], noise[rows], unseen[rows], bias[rows] = (
             shift.value,
             shift.noise,
@@ -50,6 +56,7 @@ class _BlockShift:
     block: Matching
     tilted: Floats  # the shift that balancing the columns has already made
     features: Floats
+    scored: Floats  # how much each row's error counts
     effort: Effort
 
     def solve(self) -> Shift:
@@ -70,7 +77,7 @@ class _BlockShift:
         shift = self.tilted if table.kind == "sampled" else self._shift(table.draw(0))
         error, allowed = self._spread(table.error), self._allowed(shift)
         if self.effort.length_only:
-            return float(self.block.repeats @ lengthening(shift, error)) * self.effort.rtol / allowed**2
+            return float(self.scored @ lengthening(shift, error)) * self.effort.rtol / allowed**2
         return self._size(error) / allowed
 
     def _average(self, table: Table) -> Shift:
@@ -107,7 +114,7 @@ class _BlockShift:
     @cached_property
     def _reaches(self) -> list[Floats]:
         """For each feature, how far each entry is from its row's mean."""
-        beyond = [f - f[self.block.anchors, None] for f in self.features.T]
+        beyond = beyond_anchors(self.features, self.block.anchors)
         return [np.abs(b - np.einsum("ia,ia->i", self.block.probs, b)[:, None]) for b in beyond]
 
     def _spread(self, errors: Floats | float) -> Floats:
@@ -116,7 +123,7 @@ class _BlockShift:
         return np.column_stack([np.einsum("ia,ia->i", errors, reach) for reach in self._reaches])
 
     def _size(self, values: Floats) -> float:
-        return float(np.sqrt(self.block.repeats @ (values**2).sum(axis=1)))
+        return float(np.sqrt(self.scored @ (values**2).sum(axis=1)))
 
     def _allowed(self, shift: Floats) -> float:
         return max(self.effort.atol, self.effort.rtol * self._size(shift), 1e-140)
@@ -128,5 +135,5 @@ def lengthening(shift: Floats, error: Floats) -> Floats:
 
 
 def _moved(change: Floats, anchors: Ints, features: Floats) -> Floats:
-    """change · features, for rows that sum to 0. Taken from each anchor, to keep close features apart."""
-    return np.column_stack([np.einsum("ia,ia->i", change, f - f[anchors, None]) for f in features.T])
+    """change · features, for rows that sum to 0."""
+    return np.column_stack([np.einsum("ia,ia->i", change, b) for b in beyond_anchors(features, anchors)])

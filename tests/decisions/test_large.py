@@ -1,0 +1,105 @@
+"""The shortcuts for long mixtures, large samples and dear draws, each against a route without it."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import softmax
+
+import permmix as pm
+from benchmarks import inputs
+from permmix.decisions import windows
+
+FAMILIES = [pm.Gaussian(0.3), pm.Poisson()]
+
+
+def scattered(family, k, spacing, count, seed=0):
+    rng = np.random.default_rng(seed)
+    places = np.append(0, np.cumsum(rng.uniform(0.2, 1.8, k - 1) * spacing))
+    return pm.Mixture(family, family.from_natural(places), np.ceil(count * np.exp(rng.uniform(-3, 0, k))))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_cores_partition_the_atoms_and_lie_inside_their_windows(seed):
+    mixture = inputs.wild(np.random.default_rng(seed))
+    found, places = windows.windows(mixture), np.arange(len(mixture.distinct.atoms))
+    np.testing.assert_array_equal(np.concatenate([places[w.span][w.inner] for w in found]), places)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("k", "spacing", "count"), [(250, 0.4, 1e5), (130, 2, 1e9)])
+def test_windows_add_up_to_the_whole_mixtures_limit(family, k, spacing, count):
+    mixture = scattered(family, k, spacing, count)
+    assert len(windows.windows(mixture)) > 1
+    cut, uncut = pm.regret_gap(mixture, rtol=0.1), pm.regret_gap(mixture, method="limit")
+    assert cut.method == "limit"
+    assert cut.value == pytest.approx(uncut.value, rel=windows.ERROR / 10)
+
+
+def test_far_apart_copies_have_that_many_times_the_gap():
+    piece = np.array([0, 1.5, 4])
+    one = pm.regret_gap(pm.Mixture(pm.Gaussian(), piece, [2, 1, 3]), rtol=0.005, rng=0)
+    atoms = (100 * np.arange(40)[:, None] + piece).ravel()
+    lonely = 10**4 + 100.0 * np.arange(2500)  # past the limits of an uncut mixture
+    mixture = pm.Mixture(pm.Gaussian(), [*atoms, *lonely], [2, 1, 3] * 40 + [1] * len(lonely))
+    found = pm.regret_gap(mixture, rtol=0.05, rng=0)
+    assert abs(found.value - 40 * one.value) <= 3 * np.hypot(found.error, 40 * one.error) < 0.16 * found.value
+
+
+def test_a_heavy_cluster_with_an_outlier_matches_the_outliers_own_posterior():
+    """With the cluster at one point, the oracle need only say which observation is the outlier's."""
+    rng, heavy, far = np.random.default_rng(0), 600, 4.5
+    x = rng.normal(np.repeat([far, 0], [1, heavy]), size=(8000, heavy + 1))
+    separable = 1 / (1 + heavy * np.exp(far**2 / 2 - far * x))
+    squares = far**2 * ((softmax(far * x, axis=1) - separable) ** 2).sum(axis=1)
+    mixture = pm.Mixture(pm.Gaussian(), [*(1e-5 * np.arange(15)), far], [heavy // 15] * 15 + [1])
+    found = pm.regret_gap(mixture, rtol=0.03, rng=0)
+    assert abs(found.value - squares.mean()) <= 3 * np.hypot(found.error, stats.sem(squares))
+    assert found.error <= 0.03 * found.value
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_oracle_by_windows_matches_the_exact_one(family):
+    mixture = scattered(family, 1300, 2, 1)
+    x = inputs.observe(mixture, np.random.default_rng(1))
+    cut, exact = pm.pi_oracle(mixture, x), pm.pi_oracle(mixture, x, method="recursion")
+    assert cut.kind == "asymptotic"
+    assert np.all(np.abs(cut.value - exact.value) <= cut.error + exact.error)
+
+
+def test_observations_too_close_together_are_not_cut_by_rank():
+    mixture = scattered(pm.Gaussian(), 200, 2, 1)
+    x, ones = np.sort(inputs.observe(mixture, np.random.default_rng(0))), np.ones(200, int)
+    assert len(list(windows.sample_windows(mixture, x, ones))) > 1
+    assert len(list(windows.sample_windows(mixture, x / 10, ones))) == 1
+
+
+@pytest.mark.parametrize(
+    "distort",
+    [lambda x: x, lambda x: x / 50, lambda x: 5 * x + 100, lambda x: np.round(32 * x) / 32 + 1e-4 * x],
+)
+def test_grouped_observations_match_the_exact_oracle_entry_by_entry(distort):
+    # Five near-duplicates act as one atom, so two atoms give the exact answer.
+    two = pm.Mixture(pm.Gaussian(2), [0, 5], [15_000, 9000])
+    six = pm.Mixture(pm.Gaussian(2), [*(1e-10 * np.arange(5)), 5], [3000] * 5 + [9000])
+    x = distort(inputs.observe(two, np.random.default_rng(0)))
+    found, exact = pm.pi_oracle(six, x, rtol=0.1), pm.pi_oracle(two, x)
+    assert (found.kind, exact.kind) == ("asymptotic", "exact")
+    assert np.all(np.abs(found.value - exact.value) <= found.error + 1e-8)
+    assert np.linalg.norm(found.error) <= 0.1 * np.linalg.norm(exact.value - pm.separable_oracle(two, x))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_separable_oracle_of_a_long_mixture_follows_eq_36(family):
+    mixture = inputs.quantiles(family, 0.7, 3000)
+    x = inputs.observe(mixture, np.random.default_rng(0))
+    law = stats.poisson(mixture.atoms) if family.discrete else stats.norm(mixture.atoms, family.sigma)
+    logs = (law.logpmf if family.discrete else law.logpdf)(x[:, None]) + np.log(mixture.counts)
+    np.testing.assert_allclose(pm.separable_oracle(mixture, x), softmax(logs, axis=1) @ mixture.atoms, 1e-9)
+
+
+@pytest.mark.parametrize(("k", "spacing"), [(20_001, 10), (2001, 1e-3)])
+def test_too_many_atoms_in_all_or_in_one_window_are_refused(k, spacing):
+    mixture = pm.Mixture(pm.Gaussian(), spacing * np.arange(k))
+    for solve in (pm.regret_gap, lambda m: pm.pi_oracle(m, m.atoms)):
+        with pytest.raises(ValueError, match=f"{k} distinct atoms are past the limit"):
+            solve(mixture)
