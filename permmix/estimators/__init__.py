@@ -9,25 +9,25 @@ from permmix.estimators.npmle import NPMLE, FittedPrior
 from permmix.estimators.observation import Observation
 from permmix.estimators.robbins import Robbins
 from permmix.estimators.tweedie import Tweedie
-from permmix.families import Gaussian, Poisson, ScipyFamily
+from permmix.families import Poisson
 from permmix.families.base import Family
 
 
-def _only_for(estimator: Estimator, *suited: type[Family]) -> Callable[[Family], Estimator]:
+def _for_counts(estimator: Estimator) -> Callable[[Family], Estimator]:
     def make(family: Family) -> Estimator:
-        check_family(estimator, family, *suited)
+        check_family(estimator, family, Poisson)
         return estimator
 
     return make
 
 
 ESTIMATORS: dict[str, Callable[[Family], Estimator]] = {
-    "observation": _only_for(Observation(), Gaussian, Poisson, ScipyFamily),
+    "observation": Observation,
     "james_stein": JamesStein,
     "tweedie": Tweedie,
     "npmle": NPMLE,
-    "robbins": _only_for(Robbins(), Poisson),
-    "monotone_erm": _only_for(MonotoneERM(), Poisson),
+    "robbins": _for_counts(Robbins()),
+    "monotone_erm": _for_counts(MonotoneERM()),
 }
 
 __all__ = [

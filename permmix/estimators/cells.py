@@ -20,15 +20,16 @@ def condense(x: Floats, weights: Floats, starts: Ints) -> tuple[Floats, Floats, 
     """
     sizes = np.diff(starts, append=len(x))
     low, high = x[starts], x[starts + sizes - 1]
-    span = high - low
-    u = (x - np.repeat(low, sizes)) / np.repeat(np.where(span > 0, span, 1.0), sizes)
+    span = np.where(high > low, high - low, 1.0)
+    u = (x - np.repeat(low, sizes)) / np.repeat(span, sizes)
     rising = weights * u
     bulge = rising * (1 - u)
     total, first, second, third = (np.add.reduceat(v, starts) for v in (weights, rising, bulge, bulge * u))
-    middle = np.clip(third / np.where(second > 0, second, 1.0), 1e-15, 1 - 1e-15)
-    inner = second / (middle * (1 - middle))
+    between = np.minimum(low + span * third / np.where(second > 0, second, 1.0), high)
+    middle = (between - low) / span  # of the node as rounded, or far from 0 even the mean would be lost
+    inner = second / np.where((middle > 0) & (middle < 1), middle * (1 - middle), np.inf)
     upper = first - inner * middle
-    nodes = np.column_stack([low, np.minimum(low + middle * span, high), high]).ravel()
+    nodes = np.column_stack([low, between, high]).ravel()
     masses = np.column_stack([total - inner - upper, inner, upper]).ravel()
     kept = np.flatnonzero(masses > 0)
     return nodes[kept], masses[kept], kept // 3

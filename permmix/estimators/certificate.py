@@ -8,13 +8,12 @@ than n log sup D (Lindsay 1983).
 import numpy as np
 
 from permmix.estimators.cells import condense, lattice_near
-from permmix.estimators.likelihoods import NEGLECTED, REACH, Noise, log_kernel, pieces
+from permmix.estimators.likelihoods import NEGLECTED, Noise, log_kernel, pieces
 from permmix.families import Gaussian
 from permmix.results import Floats, Ints
 
-_SPLIT = 4
-_LEVELS = 10
-_WORK = 10**8  # kernels evaluated at one level
+_HALVINGS = 20
+_WORK = 3 * 10**7  # intervals times the nodes near each, past which halving stops
 
 
 def majorant(family: Noise, x: Floats, log_terms: Floats, starts: Ints) -> tuple[Floats, Floats]:
@@ -40,22 +39,27 @@ def log_gains(family: Noise, nodes: Floats, log_weights: Floats, thetas: Floats)
 
 
 def log_supremum(family: Noise, nodes: Floats, log_weights: Floats, slack: float) -> float:
-    """An upper bound over all θ. Intervals are split while they could hold `slack` more than the best."""
-    lows, width, best, settled = lattice_near(family, nodes, 1), 1.0, 0.0, 0.0
-    positions = family.to_natural(nodes)
-    for _ in range(_LEVELS):
-        width /= _SPLIT
-        knots = lows[:, None] + width * np.arange(_SPLIT + 1)
-        ends = np.clip(family.from_natural(knots), nodes[0], nodes[-1])  # the sum falls away outside them
-        values = log_gains(family, nodes, log_weights, ends.ravel()).reshape(ends.shape)
-        bounds = np.maximum(values[:, :-1], values[:, 1:]) + _bulge(family, ends[:, :-1], ends[:, 1:])
-        best = max(best, values.max())
-        split = bounds > 1.25 * best + slack
-        lows = knots[:, :-1][split]
-        near = np.searchsorted(positions, lows + REACH) - np.searchsorted(positions, lows - REACH)
+    """An upper bound over all θ. Intervals are halved while they could hold twice the best plus `slack`."""
+
+    def thetas(positions: Floats) -> Floats:
+        return np.clip(family.from_natural(positions), nodes[0], nodes[-1])  # the sum falls away outside
+
+    lows, width = lattice_near(family, nodes, 1), 1.0
+    left, right = (log_gains(family, nodes, log_weights, thetas(lows + end)) for end in (0, 1))
+    positions, best, settled = family.to_natural(nodes), 0.0, 0.0
+    for _ in range(_HALVINGS):
+        ends = np.maximum(left, right)
+        bounds, best = ends + _bulge(family, thetas(lows), thetas(lows + width)), max(best, ends.max())
+        split = bounds > 2 * best + slack
         settled = max(settled, bounds.max(where=~split, initial=0))
-        if not len(lows) or _SPLIT * near.sum() > _WORK:
+        lows, left, right, width = lows[split], left[split], right[split], width / 2
+        near = np.searchsorted(positions, lows + 8) - np.searchsorted(positions, lows - 8)
+        if not len(lows) or near.sum() > _WORK:
             break
+        middle = log_gains(family, nodes, log_weights, thetas(lows + width))
+        lows, left, right = (
+            np.column_stack(pair).ravel() for pair in ((lows, lows + width), (left, middle), (middle, right))
+        )
     return float(max(settled, bounds.max()))
 
 

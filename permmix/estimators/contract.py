@@ -13,9 +13,9 @@ Estimator = Callable[[Floats], ArrayLike]
 
 def check_family(estimator: object, family: Family, *suited: type[Family]) -> None:
     if not isinstance(family, suited):
-        names = " and ".join(kind.__name__ for kind in suited)
+        names = ", ".join(kind.__name__ for kind in suited)
         given = f"the class {family.__name__} itself" if isinstance(family, type) else repr(family)
-        raise ValueError(f"{type(estimator).__name__} suits {names} families, not {given}")
+        raise ValueError(f"{type(estimator).__name__} does not suit {given}; it suits {names}")
 
 
 def nonempty(values: Floats) -> Floats:

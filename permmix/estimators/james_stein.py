@@ -25,9 +25,9 @@ class JamesStein:
 
     def __post_init__(self) -> None:
         check_family(self, self.family, Gaussian)
-        if self.toward != "mean":
+        if not (isinstance(self.toward, str) and self.toward == "mean"):
             limit = 1e14 * cast(Gaussian, self.family).sigma
-            check_range('toward, unless "mean",', self.toward, -limit, limit)
+            check_range('toward, unless "mean",', cast(float, self.toward), -limit, limit)
 
     def __call__(self, x: ArrayLike) -> Floats:
         values = nonempty(self.family.check_observations(x))

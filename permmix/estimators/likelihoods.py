@@ -6,16 +6,16 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csc_array
 
-from permmix.checks import require
 from permmix.families import Gaussian, Poisson
 from permmix.results import Floats, Ints
 
 Noise = Gaussian | Poisson
 
-# On the natural scale, both log-likelihoods fall by at least d²/4 over a distance d away from their peak.
-REACH = 12.0
-NEGLECTED = float(np.exp(-(REACH**2) / 4))
+_DEPTH = 36.0  # a log-likelihood this far below an observation's best is lost in rounding
+NEGLECTED = float(np.exp(-_DEPTH))
+MAX_ENTRIES = 15 * 10**7
 _FLOOR = -100.0  # keeps products clear of subnormal numbers, which are slow
+_FEW = 48  # atoms, for which a full table is quicker than finding its bands
 _PIECE = 2**16
 
 
@@ -27,7 +27,10 @@ def log_kernel(family: Noise, x: Floats, theta: Floats) -> Floats:
         apart *= -0.5 / family.sigma**2
         return apart
     with np.errstate(divide="ignore"):
-        return x * np.log1p(apart / np.where(x > 0, x, 1.0)) - apart
+        logs = np.log1p(apart / np.where(x > 0, x, 1.0))
+        if (low := theta < 1e-3 * x).any():  # where θ − x has rounded θ away
+            np.log(theta / np.maximum(x, 1), out=logs, where=low)
+    return x * logs - apart
 
 
 def neighbours(x: Floats, atoms: Floats) -> tuple[Floats, Floats]:
@@ -45,24 +48,20 @@ class Likelihoods:
     def __init__(self, family: Noise, x: Floats, atoms: Floats) -> None:
         self.table: Floats | csc_array
         self.bands: tuple[Ints, Ints] | None = None
-        if len(x) * len(atoms) > _PIECE // 4:
+        if len(atoms) > _FEW and len(x) * len(atoms) > _PIECE // 4:
             first, stop = _bands(family, x, atoms)
-            if 3 * (stop - first).sum() < len(x) * len(atoms):
+            if (entries := (stop - first).sum()) > MAX_ENTRIES:
+                raise ValueError(
+                    f"data this many and this widely spread need {entries:.2g} likelihoods, "
+                    f"past the limit of {MAX_ENTRIES:g}: fit parts of their range separately"
+                )
+            if 2 * entries < len(x) * len(atoms):
                 self.bands = first, stop
-        if self.bands is None:
-            logs = log_kernel(family, x, atoms[:, None])
-            self.log_scale = _possible(logs.max(axis=0), x)
-            logs -= self.log_scale
-            self.table = np.exp(np.maximum(logs, _FLOOR, out=logs), out=logs)
-        else:
-            widths = stop - first
-            starts = np.append(0, np.cumsum(widths))
-            rows = np.arange(starts[-1]) - np.repeat(starts[:-1] - first, widths)
-            logs = log_kernel(family, np.repeat(x, widths), atoms[rows])
-            self.log_scale = _possible(np.maximum.reduceat(logs, starts[:-1]), x)
-            logs -= np.repeat(self.log_scale, widths)
-            entries = np.exp(np.maximum(logs, _FLOOR, out=logs), out=logs)
-            self.table = csc_array((entries, rows, starts), shape=(len(atoms), len(x)))
+                self.table, self.log_scale = _banded(family, x, atoms, first, stop)
+                return
+        logs = log_kernel(family, x, atoms[:, None])
+        self.log_scale = logs.max(axis=0)
+        self.table = _scaled(logs, self.log_scale)
 
     def block(self, rows: slice) -> tuple[Floats, slice]:
         """These atoms' part of the table as an array, and the observations that it spans."""
@@ -77,9 +76,11 @@ def pieces(family: Noise, x: Floats, atoms: Floats) -> Iterator[tuple[slice, sli
     """The table in pieces that fit the processor's cache: their atoms, observations and entries."""
     for start in range(0, len(x), _PIECE):
         part = x[start : start + _PIECE]
+        if len(part) * len(atoms) <= _PIECE:
+            yield slice(None), slice(start, start + len(part)), Likelihoods(family, part, atoms)
+            continue
         first, stop = _bands(family, part, atoms)
-        edges = np.append(run_starts(np.cumsum(stop - first) // _PIECE), len(part))
-        for low, high in pairwise(edges):
+        for low, high in _spans(np.cumsum(stop - first)):
             rows = slice(first[low], stop[high - 1])
             yield rows, slice(start + low, start + high), Likelihoods(family, part[low:high], atoms[rows])
 
@@ -101,15 +102,41 @@ def run_starts(keys: Floats | Ints) -> Ints:
 
 
 def _bands(family: Noise, x: Floats, atoms: Floats) -> tuple[Ints, Ints]:
-    """For each sorted x, the range of atoms within `REACH` of the two that flank it."""
-    positions = family.to_natural(atoms)
-    repeats = np.diff(np.searchsorted(x, atoms), prepend=0, append=len(x))
-    first = np.searchsorted(positions, positions - REACH)
-    stop = np.searchsorted(positions, positions + REACH, side="right")
+    """For each sorted x, the range of atoms outside which its likelihood is negligible.
+
+    Moving away from x past one of the two atoms that flank it, the likelihood falls at least as fast as it
+    would if x were at that atom. For a Poisson, u − log(1 + u) is at least c at u = −√(2c) and √(2c) + c.
+    """
+    variances, skew = (family.sigma**2, 0.0) if isinstance(family, Gaussian) else (atoms, _DEPTH)
+    reach = np.sqrt(2 * _DEPTH * variances)
+    first = np.searchsorted(atoms, atoms - reach)
+    stop = np.searchsorted(atoms, atoms + reach + skew, side="right")
+    edges = np.concatenate([[0], np.searchsorted(x, atoms), [len(x)]])
+    repeats = edges[1:] - edges[:-1]
     return np.repeat(np.append(0, first), repeats), np.repeat(np.append(stop, len(atoms)), repeats)
 
 
-def _possible(log_scale: Floats, x: Floats) -> Floats:
+def _banded(family: Noise, x: Floats, atoms: Floats, first: Ints, stop: Ints) -> tuple[csc_array, Floats]:
+    starts = np.append(0, np.cumsum(stop - first)).astype(np.int32)
+    entries, rows, log_scale = np.empty(starts[-1]), np.empty(starts[-1], np.int32), np.empty(len(x))
+    for low, high in _spans(starts[1:]):
+        own, widths = starts[low:high], stop[low:high] - first[low:high]
+        places = np.arange(starts[low], starts[high]) - np.repeat(own - first[low:high], widths)
+        logs = log_kernel(family, np.repeat(x[low:high], widths), atoms[places])
+        log_scale[low:high] = np.maximum.reduceat(logs, own - own[0])
+        entries[starts[low] : starts[high]] = _scaled(logs, np.repeat(log_scale[low:high], widths))
+        rows[starts[low] : starts[high]] = places
+    return csc_array((entries, rows, starts), shape=(len(atoms), len(x))), log_scale
+
+
+def _spans(totals: Ints) -> Iterator[tuple[int, int]]:
+    """Ranges of observations with about a piece of entries each, from the running total of their entries."""
+    cuts = np.searchsorted(totals, np.arange(0, totals[-1], _PIECE))
+    return pairwise(np.unique(np.append(cuts, len(totals))).tolist())
+
+
+def _scaled(logs: Floats, log_scale: Floats) -> Floats:
     if log_scale.min() == -np.inf:
-        require(log_scale > -np.inf, x, "a positive count is impossible when every rate is 0")
-    return log_scale
+        raise ValueError("a positive count is impossible when the only rate is 0")
+    logs -= log_scale
+    return np.exp(np.maximum(logs, _FLOOR, out=logs), out=logs)

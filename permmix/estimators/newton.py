@@ -15,7 +15,7 @@ from permmix.results import Floats
 
 _ROUNDS = 200
 _SCAN = 8  # points to a natural unit, at which peaks are looked for
-_WINDOW = 64  # atoms that move together; windows overlap by half, and far atoms hardly interact
+_WINDOW, _OVERLAP = 64, 16  # atoms that move together, since far ones hardly interact
 _STENCIL = np.arange(-2, 3)
 _QUARTIC = np.linalg.inv(np.vander(_STENCIL, increasing=True))
 
@@ -38,13 +38,13 @@ def maximise(
             shifts = _summits(np.log(gains[np.minimum(np.abs(peaks + _STENCIL[:, None]), len(gains) - 1)]))
             found = np.clip(family.from_natural(family.to_natural(found) + shifts / _SCAN), x[0], x[-1])
         atoms, places = np.unique(np.concatenate([atoms, found]), return_inverse=True)
-        masses = np.bincount(places[: len(masses)], masses, len(atoms))
+        masses = np.bincount(places[: len(masses)], masses, len(atoms)).astype(float)
         kernels = Likelihoods(family, x, atoms)
         mixture = kernels.table.T @ masses
         excess = kernels.table @ (counts / mixture) - 1
         unsettled = np.where(masses > 0, np.abs(excess), excess) > slack
         moved = False
-        for low in range(0, max(len(atoms) - _WINDOW // 2, 1), _WINDOW // 2):
+        for low in range(0, max(len(atoms) - _OVERLAP, 1), _WINDOW - _OVERLAP):
             if unsettled[rows := slice(low, low + _WINDOW)].any():
                 table, columns = kernels.block(rows)
                 free = np.flatnonzero((masses[rows] > 0) | unsettled[rows])
@@ -55,6 +55,8 @@ def maximise(
         atoms, masses = atoms[masses > 0], masses[masses > 0]
         if not moved:
             break
+    if excess.max() > max(1 / counts.sum(), 1e-6):
+        raise RuntimeError(f"the NPMLE did not converge: an atom's gain is still 1 + {excess.max():.2g}")
     return atoms, masses
 
 

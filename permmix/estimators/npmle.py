@@ -108,18 +108,21 @@ class Sample:
     def assess(self, atoms: Floats, weights: Floats) -> tuple[float, float]:
         """Any prior's log-likelihood on the raw observations, and a bound on its distance from the best."""
         family, n = self.family, int(self.repeats.sum())
-        log_likelihood, size, parts = 0.0, float(n), []
-        for x, repeats, starts in self._cells(min(0.25, n**-0.25)):
+        width = min(0.25, n**-0.25)
+        # Rounding grows with the log-densities, and far from 0 in the Poisson kernel and in the nodes.
+        size = np.abs(family.to_natural(self.values[[0, -1]])).max() * (1 if family.discrete else width**2)
+        log_likelihood, parts = 0.0, []
+        for x, repeats, starts in self._cells(width):
             log_mixture = posterior_means(family, x, atoms, weights)[1]
-            log_likelihood += repeats @ (log_mixture + _log_peaks(family, x))
-            size = max(size, n * np.abs(log_mixture).max(), n * np.sqrt(x[-1]) if family.discrete else 0)
+            log_likelihood += float(repeats @ (log_mixture + _log_peaks(family, x)))
+            size = max(size, np.abs(log_mixture).max())
             parts.append(majorant(family, x, np.log(repeats / n) - log_mixture, starts))
         nodes, log_weights = map(np.concatenate, zip(*parts, strict=True))
         if self.grid is None:
             log_gain = log_supremum(family, nodes, log_weights, max(1e-3 / n, 1e-9))
         else:
             log_gain = log_gains(family, nodes, log_weights, self.grid).max()
-        return float(log_likelihood), float(n * max(log_gain, 0) + 1e-14 * size)  # the last term is rounding
+        return log_likelihood, n * float(max(log_gain, 0) + 2e-15 * (size + 10))
 
     def _cells(self, width: float) -> Iterator[tuple[Floats, Floats, Ints]]:
         """The values, their repeats and where their cells start, in chunks that bound the memory used."""

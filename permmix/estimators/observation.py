@@ -4,14 +4,23 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from permmix.estimators.contract import nonempty
-from permmix.families.base import numbers_or_vectors
+from permmix.estimators.contract import check_family, nonempty
+from permmix.families import Gaussian, Poisson, ScipyFamily
+from permmix.families.base import Family, numbers_or_vectors
 from permmix.results import Floats
 
 
 @dataclass(frozen=True)
 class Observation:
-    """Each observation as its own estimate: the maximum-likelihood estimate of a mean or a rate."""
+    """Each observation as its own estimate. Given a family, it refuses what that family could not give."""
+
+    family: Family | None = None
+
+    def __post_init__(self) -> None:
+        if self.family is not None:
+            check_family(self, self.family, Gaussian, Poisson, ScipyFamily)
 
     def __call__(self, x: ArrayLike) -> Floats:
-        return nonempty(numbers_or_vectors(x, "observations"))
+        if self.family is None:
+            return nonempty(numbers_or_vectors(x, "observations"))
+        return nonempty(self.family.check_observations(x))
