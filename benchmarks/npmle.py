@@ -3,9 +3,9 @@
     micromamba install -c conda-forge r-mixsqp && python -m benchmarks.npmle [--seed 0]
 
 Rscript must be on PATH. permmix is timed from raw data to a certified prior. mixsqp is handed its likelihood
-matrix, and only its own call is timed. It runs with and without its low-rank approximation, and is credited
-with the better time and the better log-likelihood. "Ahead by" is permmix's log-likelihood less mixsqp's,
-both on the raw data.
+matrix, and only its own call is timed. Up to 10⁴ rows it runs with and without its low-rank approximation,
+and is credited with the better time and the better log-likelihood; past that the approximation is faster.
+"Ahead by" is permmix's log-likelihood less mixsqp's, both on the raw data.
 """
 
 import argparse
@@ -42,7 +42,7 @@ read <- function(name) readBin(name, "double", file.size(name) / 8)
 L <- exp(-outer(read("x"), read("grid"), "-")^2 / 2)
 counts <- read("counts")
 invisible(mixsqp(L[1:50, 1:3], control = list(verbose = FALSE)))
-for (svd in c(1e-6, 0)) {
+for (svd in if (nrow(L) > 1e4) 1e-6 else c(1e-6, 0)) {
   control <- list(verbose = FALSE, normalize.rows = FALSE, tol.svd = svd)
   seconds <- system.time(fit <- mixsqp(L, counts, control = control))[["elapsed"]]
   cat(sprintf("%.17g", c(seconds, fit$x)), "\\n")
@@ -57,8 +57,10 @@ def mixsqp(x: np.ndarray, counts: np.ndarray, grid: np.ndarray) -> tuple[float, 
             values.astype(float).tofile(Path(folder, name))
         Path(folder, "peer.R").write_text(PEER, encoding="utf-8")
         command = ["env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "Rscript", "peer.R"]
-        output = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
-    results = np.loadtxt(output.splitlines())
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if run.returncode:
+        raise SystemExit(f"Rscript failed:\n{run.stderr[-2000:]}")
+    results = np.loadtxt(run.stdout.splitlines(), ndmin=2)
     return float(results[:, 0].min()), results[:, 1:]
 
 
@@ -89,15 +91,15 @@ def beside_mixsqp(rng: np.random.Generator) -> None:
 
 def alone(rng: np.random.Generator) -> None:
     header("Data", "n", "Grid", "Estimates (s)", "Certified prior (s)", "Certificate", "Allocated (MB)")
-    cases = [(f"Gaussian, {name}", pm.Gaussian(), means, 10**7, GRID) for name, means in MEANS.items()]
-    cases += [("Gaussian, N(0, 4)", pm.Gaussian(), MEANS["N(0, 4)"], n, None) for n in (10, 10**3, 10**7)]
+    normal = "Gaussian, N(0, 4)", pm.Gaussian(), MEANS["N(0, 4)"]
+    cases = [(*normal, n, grid) for n, grid in ((10, None), (10**3, None), (10**7, None), (10**7, GRID))]
     cases += [(name, *case, n, None) for name, case in WIDE.items() for n in (10**3, 10**5)]
     for name, family, parameters, n, grid in cases:
         x, estimator = family.sample(parameters(rng, n), rng), pm.estimators.NPMLE(family, grid)
         estimating = timed(partial(estimator, x), 0.2)[0]
         fitting, fit = timed(partial(estimator.fit, x), 0.2)
         tracemalloc.start()
-        estimator.fit(x).posterior_mean(x)
+        estimator(x)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         row(name, n, grid or "none", estimating, fitting, fit.certificate, round(peak / 1e6))

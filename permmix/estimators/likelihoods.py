@@ -129,7 +129,7 @@ def _banded(family: Noise, x: Floats, atoms: Floats, first: Ints, stop: Ints) ->
     return csc_array((entries, rows, starts), shape=(len(atoms), len(x))), log_scale
 
 
-def _spans(totals: Ints) -> Iterator[tuple[int, int]]:
+def _spans(totals: np.ndarray) -> Iterator[tuple[int, int]]:
     """Ranges of observations with about a piece of entries each, from the running total of their entries."""
     cuts = np.searchsorted(totals, np.arange(0, totals[-1], _PIECE))
     return pairwise(np.unique(np.append(cuts, len(totals))).tolist())
