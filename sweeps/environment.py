@@ -1,5 +1,7 @@
-"""Environment variables that libraries read as they are imported. Workers inherit them."""
+"""How a sweep's processes are set up, before the libraries are imported. Workers inherit the variables."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -20,9 +22,27 @@ QUIET_MLFLOW = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": 
 def prepare() -> None:
     """Call this first: a user's measure may import Ray or MLflow long before the sweep does."""
     os.environ.update(ONE_THREAD | QUIET_RAY | QUIET_MLFLOW)
+    collect_rarely()
     if not os.access(Path(__file__).parent, os.W_OK):
         # In a read-only installation Numba would keep its cache in the home folder.
         os.environ.setdefault("NUMBA_CACHE_DIR", os.path.abspath(".numba_cache"))
+
+
+def collect_rarely() -> None:
+    """Python would spend a fifth of the imports, and a second on exit, searching modules for garbage."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
+def keep_matplotlib_in(folder: Path | str) -> None:
+    """It would list every font of the system, in the home folder. The figures use only its own fonts."""
+    if "MPLCONFIGDIR" not in os.environ:
+        os.environ.update(MPLCONFIGDIR=str(folder), MPL_IGNORE_SYSTEM_FONTS="1")
+
+
+def python_command(module: str, *arguments: object) -> list[str]:
+    """Runs one of this package's modules, which no file in the working folder can hide."""
+    return [sys.executable, "-PuB" if sys.dont_write_bytecode else "-Pu", "-m", module, *map(str, arguments)]
 
 
 def python_path() -> dict[str, str]:

@@ -60,7 +60,6 @@ def evaluate(batch: Batch, step: memoryview) -> Outcome:
         code.check_libraries()
     functions = [find_measure(measure.name).function for measure in job.measures]
     work = [(*item, Rows()) for item in zip(range(len(functions)), job.measures, functions, strict=True)]
-    pa.scalar([0.0])  # Arrow imports pandas on first use, which is not to count against a point.
     start, done = time.perf_counter(), 0
     for size, n, needed in zip(batch.sizes.tolist(), batch.ns.tolist(), batch.needed.tolist(), strict=True):
         for column, measure, function, rows in work:

@@ -1,13 +1,16 @@
 """The process in which measures run: `child PIPE STEP`, the two handles that its supervisor passes."""
 
 import ctypes
+import gc
 import mmap
 import os
 import pickle
 import resource
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from multiprocessing.connection import Connection
 
 from sweeps.errors import SweepError
@@ -29,13 +32,28 @@ def main(pipe_handle: int, step_handle: int) -> None:
 
 def _answer(batch: bytes, step: memoryview) -> object:
     try:
-        from sweeps.execution.batch import evaluate
-
-        return evaluate(pickle.loads(batch), step)
+        return _evaluator()(pickle.loads(batch), step)
     except ImportError as error:
         return SweepError(f"The worker on {os.uname().nodename} lacks one of permmix's dependencies: {error}")
     except SweepError as error:
         return error
+
+
+@cache
+def _evaluator() -> Callable[..., object]:
+    gc.disable()  # Imports leave next to no garbage, and searching them for it takes a fifth of their time.
+    try:
+        import pyarrow as pa
+
+        from sweeps.execution.batch import evaluate
+        from sweeps.execution.kernels import compile_in_turns
+
+        pa.scalar([0.0])  # Arrow imports pandas on first use, which is not to count against a point.
+    finally:
+        gc.freeze()
+        gc.enable()
+    compile_in_turns()
+    return evaluate
 
 
 if __name__ == "__main__":

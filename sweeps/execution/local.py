@@ -5,13 +5,14 @@ import os
 import secrets
 import shutil
 import subprocess
-import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
-from sweeps.environment import QUIET_RAY, python_path
+from sweeps.environment import QUIET_RAY, python_command, python_path
 from sweeps.errors import SweepError
 from sweeps.execution.supervisor import Limits
 
@@ -22,6 +23,9 @@ import ray
 
 from sweeps.execution.tasks import RayTasks, connect
 
+# The dashboard's server, which runs even when it serves no dashboard, and the autoscaler. They are a third
+# of Ray's start, and `ray.init` has no option to leave them out.
+UNUSED_SERVICES = ("start_api_server", "start_monitor")
 _TOKEN = secrets.token_hex(32)
 
 
@@ -37,6 +41,19 @@ class LocalRay(RayTasks):
         super().__init__(limits, {"HOME": home})
 
 
+@contextmanager
+def _without(*services: str) -> Iterator[None]:
+    node = ray._private.node.Node
+    starters = {name: getattr(node, name) for name in services if hasattr(node, name)}
+    for name in starters:
+        setattr(node, name, lambda *_, **__: None)
+    try:
+        yield
+    finally:
+        for name, starter in starters.items():
+            setattr(node, name, starter)
+
+
 def _start(workers: int | None, home: str) -> None:
     # Not under TMPDIR, which may be too long for the paths of Ray's sockets.
     private = tempfile.mkdtemp(prefix="permmix-", dir="/tmp")
@@ -48,19 +65,20 @@ def _start(workers: int | None, home: str) -> None:
     os.environ.setdefault("RAY_worker_niceness", "0")
     others = set(psutil.Process().children(recursive=True))
     try:
-        connect(
-            address="local",
-            num_cpus=workers,
-            include_dashboard=False,
-            object_store_memory=256 * 2**20,
-            _temp_dir=private,
-        )
+        with _without(*UNUSED_SERVICES):
+            connect(
+                address="local",
+                num_cpus=workers,
+                include_dashboard=False,
+                object_store_memory=256 * 2**20,
+                _temp_dir=private,
+            )
     except Exception as error:  # Ray raises no narrower kind, as when a busy machine makes it time out.
         raise SweepError(f"Ray did not start: {error} Run again, or add cluster=serial.") from error
     finally:
         os.environ["HOME"] = home
     pids = [str(child.pid) for child in set(psutil.Process().children(recursive=True)) - others]
-    command = [sys.executable, "-m", "sweeps.execution.janitor", private, *pids]
+    command = python_command("sweeps.execution.janitor", private, *pids)
     janitor = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
     atexit.register(janitor.communicate)
     atexit.register(ray.shutdown)  # Last in, first out.

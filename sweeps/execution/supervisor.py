@@ -8,7 +8,6 @@ import mmap
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from multiprocessing import Pipe
 
 import psutil
 
-from sweeps.environment import ONE_THREAD
+from sweeps.environment import ONE_THREAD, python_command
 
 IDLE = -1
 TICK = 0.05  # seconds between looks at the child
@@ -50,8 +49,7 @@ class _Child:
             self.step = memoryview(mmap.mmap(shared.fileno(), 8)).cast("q")
             self.step[0] = IDLE
             handles = [theirs.fileno(), shared.fileno()]
-            command = [sys.executable, "-PuB" if sys.dont_write_bytecode else "-Pu"]
-            command += ["-m", "sweeps.execution.child", *map(str, handles)]
+            command = python_command("sweeps.execution.child", *handles)
             self.process = subprocess.Popen(
                 command, pass_fds=handles, env=os.environ | environment | ONE_THREAD
             )

@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import os
 import sys
 import tempfile
 
 from sweeps.bucket import Place, parse_place, shown
+from sweeps.environment import keep_matplotlib_in
 from sweeps.errors import SweepError
 from sweeps.report import PAGE, build_report
 from sweeps.store import write_file
@@ -35,8 +35,7 @@ def _redraw(path: Place) -> Place:
     if folder.is_file():  # a renamed table, which may share its folder with others
         folder = path.parent / f"{path.name.removesuffix('.parquet')}-report"
     with tempfile.TemporaryDirectory() as scratch:
-        # Matplotlib would keep its list of fonts in the home folder.
-        os.environ.setdefault("MPLCONFIGDIR", scratch)
+        keep_matplotlib_in(scratch)
         report = build_report(table, json.loads(table.schema.metadata[SETTINGS_KEY]), finished)
     for name, content in report.files.items():
         write_file(folder / name, content)

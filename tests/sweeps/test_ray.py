@@ -7,6 +7,9 @@ import signal
 
 import pytest
 
+import permmix
+import sweeps
+
 pytestmark = pytest.mark.slow
 GRID = (
     "grid.size=lin:1:10:10",
@@ -36,6 +39,42 @@ def test_serial_and_ray_give_the_same_table(folder):
     folder.sweep(*sweep, "cluster=local")
     assert folder.table().equals(serial)
     assert set(serial["threads"].to_pylist()) == {1}
+
+
+def test_in_a_read_only_installation_each_kernel_is_compiled_once(folder, tmp_path, require):
+    require("unshare", root=True)
+    source = """
+        import glob, os, sys, time
+        import permmix as pm
+
+        def together(point):
+            sys.stdout = open("numba.log", "a", buffering=1)
+            open(f"worker-{os.getpid()}", "w").close()
+            while len(glob.glob("worker-*")) < 2:
+                time.sleep(0.05)
+            return {"x": pm.log_permanent([[1 + i * j for i in range(9)] for j in range(9)], method="glynn")}
+    """
+    folder.write("mine.py", source)
+    installed = tmp_path / "installed"
+    for package in (permmix, sweeps):
+        copy = installed / package.__name__
+        shutil.copytree(package.__path__[0], copy, ignore=shutil.ignore_patterns("__pycache__"))
+    folder.env.pop("NUMBA_CACHE_DIR", None)
+    folder.env |= {"NUMBA_DEBUG_CACHE": "1", "PYTHONPATH": f"{installed}:{folder.env['PYTHONPATH']}"}
+    read_only = ["unshare", "--mount", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', installed]
+    folder.run("measures=[mine.together]", *GRID, prefix=read_only)
+    log = (folder.path / "numba.log").read_text()
+    saved = re.findall(r"data saved to '(.*)'", log)
+    assert len(saved) == len(set(saved)) > 0
+    assert "data loaded" in log
+    assert all(path.startswith(str(folder.path / ".numba_cache")) for path in saved)
+    assert not list(folder.home.iterdir())
+
+
+def test_the_sweeps_of_one_driver_share_one_ray(folder):
+    folder.write("mine.py", "import os\ndef who(point): return {'raylet': os.environ['RAY_RAYLET_PID']}")
+    folder.run("--multirun", "measures=[mine.who]", *GRID[:2], *GRID[3:], "seed=0,1", "name=s${seed}")
+    assert len({*folder.table("s0")["raylet"].to_pylist(), *folder.table("s1")["raylet"].to_pylist()}) == 1
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

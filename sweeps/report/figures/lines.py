@@ -88,6 +88,7 @@ class Lines:
                 at = rows[kinds[rows] == kind]
                 marks = KINDS.get(kind, {"marker": "."})
                 self.axes.plot(self.x[at], values[at], ls="none", color=colour, **marks)
+            rows = rows[np.isfinite(errors[rows])]
             low = values[rows] - np.where(kinds[rows] == "lower_bound", 0, errors[rows])
             bars = np.stack(
                 [np.stack([self.x[rows], end], 1) for end in (low, values[rows] + errors[rows])], 1
