@@ -1,6 +1,6 @@
 """One sweep from end to end: settings → points → measures → store → report → tracking."""
 
-import os
+import functools
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ from sweeps.bucket import Place, shown
 from sweeps.cache import Cache
 from sweeps.compute import compute, plan
 from sweeps.dry_run import describe
+from sweeps.environment import keep_matplotlib_in
 from sweeps.errors import SweepError
 from sweeps.fingerprint import digest
 from sweeps.grid import check_count
@@ -27,7 +28,7 @@ from sweeps.report import Report
 from sweeps.settings import Settings
 from sweeps.store import to_parquet, write_file
 from sweeps.table import MANIFEST, RESULTS, Manifest, Variant, assemble, missing_results
-from sweeps.tracking import Entry, check_server, track
+from sweeps.tracking import Entry, check_server, prepare_tracking, track
 
 SETTINGS = "settings.yaml"
 
@@ -50,8 +51,7 @@ def run_sweep(settings: Settings) -> int:
         return 0
     if settings.tracking.enabled and settings.tracking.uri:
         check_server(settings.tracking.uri)
-    # Matplotlib would keep its list of fonts in the home folder.
-    os.environ.setdefault("MPLCONFIGDIR", str(settings.local_output / "cache" / "matplotlib"))
+    keep_matplotlib_in(settings.local_output / "cache" / "matplotlib")
     with _claim(folder):
         manifest, table, ran = _fill(settings, manifest, folder, cache)
         _describe(folder, manifest, stale=False)
@@ -64,22 +64,26 @@ def run_sweep(settings: Settings) -> int:
         cache.compact()
         del cache
         identity = report_identity(parquet)
-        report = _report(folder, table, identity) if settings.report else Report({}, [])
+
+        @functools.cache
+        def draw() -> Report | None:
+            return _report(folder, table, identity) if settings.report else Report({}, [])
+
         if settings.tracking.enabled:
-            drawn = report or Report({}, [])
             entry = Entry(
                 name=settings.name,
-                identity=digest([settings.name, manifest.dumps().decode(), identity, list(drawn.files)]),
+                identity=digest([settings.name, manifest.dumps().decode(), identity, settings.report]),
                 code=digest([code.digest for code in settings.jobs[0].code]),
                 settings=manifest.settings,
                 counts=vars(counts),
                 table=table,
                 rows_per_variant=len(manifest.grid),
-                files={RESULTS: parquet, SETTINGS: _as_yaml(manifest), **drawn.files},
-                metrics=drawn.metrics,
+                files={RESULTS: parquet, SETTINGS: _as_yaml(manifest)},
+                metrics=[],
             )
-            if link := track(entry, settings.local_output, settings.tracking.uri):
+            if link := track(entry, settings.local_output, settings.tracking.uri, draw):
                 print(f"Browse:  {link}")
+        report = draw()
     return 2 if report is None else int(counts.failed > 0)
 
 
@@ -110,6 +114,8 @@ def _fill(
             _describe(folder, manifest, stale=True)
             title = f"{settings.name}, refining round {turn}" if turn else settings.name
             print(f"{title}: {ran.sum():,} of {ran.size:,} points to compute.", file=sys.stderr, flush=True)
+            if settings.tracking.enabled:
+                prepare_tracking(settings.local_output, settings.tracking.uri)
             compute(settings, plan(settings, manifest.grid, missing), cache)
         ran[:, earlier] = before
         table = assemble(manifest, cache)

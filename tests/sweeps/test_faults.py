@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from sweeps.tracking import open_experiment
+from sweeps.runs import open_experiment
 
 MEASURES = """
     import ctypes, os, time
@@ -81,18 +81,18 @@ def test_a_killed_worker_fails_no_point(folder, expected):
 
 @pytest.mark.slow
 def test_a_driver_killed_at_random_moments_loses_and_doubles_nothing(folder, expected):
-    """The kills fall while it computes, while it writes the table and while it logs to MLflow."""
+    """The kills fall while it computes, once it has written the table and while it logs to MLflow."""
     folder.write("slow", "")
     rng, sweep = random.Random(0), (*SWEEP, "cluster=serial", "name=s", "report.enabled=false")
     saved, cache = 0, folder.path / "results/cache"
-    for stage in ["computing"] * 3 + ["mlflow.db", "mlartifacts"]:
+    for stage in ["computing"] * 3 + ["s/results.parquet", "mlartifacts"]:
         parts = len(list(cache.rglob("*.parquet")))
         driver = folder.start(*sweep)
         while driver.poll() is None and not (folder.path / "results" / stage).exists():
             if stage == "computing" and len(list(cache.rglob("*.parquet"))) > parts:
                 break
             time.sleep(0.01)
-        time.sleep(rng.random() * (1 if stage != "mlartifacts" else 0))
+        time.sleep(rng.random() * (1 if stage == "computing" else 0))
         driver.kill()
         driver.communicate(timeout=60)
         assert len(folder.table()) >= saved
@@ -106,15 +106,29 @@ def test_a_driver_killed_at_random_moments_loses_and_doubles_nothing(folder, exp
 
 
 @pytest.mark.slow
-def test_ctrl_c_while_logging_leaves_no_running_run(folder, expected):
-    driver = folder.start(*SWEEP[:2], "grid.n=lin:2:13:12", "report.enabled=false", "cluster=serial")
-    folder.wait_until(lambda: (folder.path / "results/mlartifacts").exists() or driver.poll() is not None)
-    os.killpg(driver.pid, signal.SIGINT)
-    driver.communicate(timeout=60)
-    with open_experiment(folder.path / "results") as (client, experiment):
-        statuses = {run.info.status for run in client.search_runs([experiment])}
-    assert statuses
-    assert "RUNNING" not in statuses
+def test_ctrl_c_while_logging_leaves_no_running_run(folder):
+    """It strikes as the database is made, between the curves, and while the run waits for its report."""
+    folder.write("mine.py", MEASURES)
+    sweep, output = (*SWEEP[:2], "grid.n=lin:2:13:12", "cluster=serial", "name=s"), folder.path / "results"
+
+    def statuses():
+        with open_experiment(output) as (client, experiment):
+            return [run.info.status for run in client.search_runs([experiment])]
+
+    for sign, delay in ((".mlflow.lock", 0.3), ("mlartifacts/*", 0), ("mlartifacts/*", 0.5)):
+        seen = set(output.glob(sign))
+        driver = folder.start(*sweep)
+        while driver.poll() is None and set(output.glob(sign)) == seen:
+            time.sleep(0.01)
+        time.sleep(delay)
+        if driver.poll() is None:
+            os.killpg(driver.pid, signal.SIGINT)
+        driver.communicate(timeout=60)
+        assert "RUNNING" not in statuses()
+        folder.wait_until(lambda: not folder.processes(), seconds=20)
+    assert statuses()
+    assert "Browse:" in folder.run(*sweep)
+    assert statuses() == ["FINISHED"] * 13
 
 
 @pytest.mark.slow

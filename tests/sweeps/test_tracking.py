@@ -9,7 +9,7 @@ import pytest
 
 import permmix as pm
 from permmix.designs import DESIGNS
-from sweeps.tracking import open_experiment
+from sweeps.runs import logged_in, open_experiment
 
 TRACKED = ("tracking.enabled=true", "family=poisson", "design=two_point")
 
@@ -55,6 +55,23 @@ def test_bounds_is_not_redone_for_another_design_or_seed(folder):
         "--multirun", "measures=[bounds]", "design=two_point,uniform", "seed=0,1", "grid.size=1", "grid.n=10"
     )
     assert re.findall(r"(\d) computed", out) == ["1", "0", "0", "0"]
+
+
+def test_a_rerun_restores_runs_that_were_deleted(folder):
+    folder.write("mine.py", "def one(point): return {'x': 1}")
+    sweep, output = (*TRACKED, "measures=[mine.one]", "report.enabled=false"), folder.path / "results"
+    folder.sweep(*sweep)
+    client, runs = runs_in(output)
+    identity = runs[0].data.tags["table"]
+    assert logged_in(output, identity)
+    assert not logged_in(output, "another")
+    client.delete_experiment(runs[0].info.experiment_id)
+    assert not logged_in(output, identity)
+    for run in runs_in(output)[1]:
+        client.delete_run(run.info.run_id)
+    assert not logged_in(output, identity)
+    folder.sweep(*sweep)
+    assert [run.info.status for run in runs_in(output)[1]] == ["FINISHED"] * 3
 
 
 def test_a_broken_database_costs_no_result(folder):
