@@ -52,12 +52,14 @@ services:
       - --host=0.0.0.0
       - --port=5000
       - --workers=1
-      - --allowed-hosts=mlflow:5000,localhost:5000,127.0.0.1:5000
+      # Under uvicorn, the default, MLflow also serves its Assistant, which runs commands.
+      - --gunicorn-opts=--threads=8
       - --backend-store-uri=postgresql+psycopg2://mlflow@postgres/mlflow
       - --artifacts-destination=s3://permmix/mlartifacts
     environment:
       <<: *s3-client
       PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
+      MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,localhost:5000,127.0.0.1:5000
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
     ports: ["127.0.0.1:5000:5000"]
     depends_on:

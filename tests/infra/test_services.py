@@ -75,11 +75,20 @@ def services(site, require):
     (site.work / "mine.py").write_text(MEASURES)
     site.sweep(*SWEEP, "output=serial", "tracking.enabled=false")
     site.expected = sweeps.load(site.work / "serial/s")
-    site.wait_until(
-        lambda: "startup complete" in site.mlflow.log.read_text() or site.mlflow.poll() is not None
-    )
+    site.wait_until(lambda: head.listens(5000) or site.mlflow.poll() is not None)
     assert site.mlflow.poll() is None, site.mlflow.log.read_text()
+    assert status_of(site, "/health") == 200  # The port opens before the application has loaded.
     return site
+
+
+def status_of(site, route, host="127.0.0.1:5000"):
+    ask = f"""
+import http.client
+connection = http.client.HTTPConnection("127.0.0.1", 5000)
+connection.request("GET", "{route}", headers={{"Host": "{host}"}})
+print(connection.getresponse().status)
+"""
+    return int(site["head"].run(sys.executable, "-c", ask))
 
 
 def runs(site, first=""):
@@ -100,6 +109,13 @@ def test_a_sweep_in_s3_survives_a_kill_and_is_tracked_on_the_server(services):
     assert status == "FINISHED"
     assert {"results.parquet", "settings.yaml", "report.html"} <= set(files)
     assert not list(services.work.glob("results/mlflow.db"))
+
+
+def test_the_server_has_no_assistant_and_answers_to_its_own_names_only(services):
+    experiment = "/ajax-api/2.0/mlflow/experiments/get?experiment_id=0"
+    assert status_of(services, "/") == status_of(services, experiment, "mlflow:5000") == 200
+    assert status_of(services, experiment, "example.invalid") == 403
+    assert status_of(services, "/ajax-api/3.0/mlflow/assistant/config") == 404
 
 
 def test_a_server_that_is_down_or_lost_its_experiment_is_filled_in_by_a_rerun(services):
