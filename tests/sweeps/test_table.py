@@ -14,7 +14,7 @@ from permmix.results import Bracket, Estimate
 from sweeps.cache import Cache
 from sweeps.errors import SweepError
 from sweeps.grid import Grid
-from sweeps.store import FORMAT_KEY
+from sweeps.store import FORMAT_KEY, to_parquet, write_file
 from sweeps.table import Manifest, Variant, assemble, missing_results
 from sweeps.values import Rows
 
@@ -72,6 +72,27 @@ def test_compatible_types_widen_and_absent_columns_are_null(tmp_path):
         "late": [None, None, "a", None],
         "status": ["ok"] * 4,
     }
+
+
+@pytest.mark.parametrize("later", [None, 1.5, 7, True, "text", [], [None], [1.5], [[1], []]])
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_column_of_nothing_but_none_is_read_merged_and_joined_with_any_type(tmp_path, later, first):
+    values = [[None, later][(size + first) % 2] for size in range(24)]
+    for size, value in enumerate(values, 1):
+        store(Cache(tmp_path), "m", {size: {"x": value, "never": None}})
+    compact(tmp_path)
+    assert len(Cache(tmp_path).parts("m")) <= 2
+    write_file(tmp_path / "results.parquet", to_parquet(assemble(manifest(24, "m"), Cache(tmp_path))))
+    table = sweeps.load(tmp_path)
+    assert table.select(["x", "never", "status"]).to_pylist() == [
+        {"x": value, "never": None, "status": "ok"} for value in values
+    ]
+
+
+@pytest.mark.parametrize("empty", [[], [None], [[]], [[None]]])
+def test_a_list_of_nothing_but_none_joins_a_list_of_numbers(tmp_path, empty):
+    table = table_of(tmp_path, {"x": empty}, {"x": [[1.5]]}, {"x": None})
+    assert table["x"].to_pylist() == [empty, [[1.5]], None]
 
 
 @pytest.mark.parametrize("order", list(permutations([1, 2, 3])))
