@@ -4,6 +4,9 @@ Run from the checkout, with the extra `bench` installed: python benchmarks/throu
 
 Each contender is a fresh process on every core, timed from start to exit, once on a few points and once on
 many. `whole run` is the second run's rate. `steady` is the rate of the points that it adds to the first.
+
+A point is a Python loop that runs for 1 ms of its thread's CPU time. A fixed number of steps would not be the
+same work for every contender: on a shared host their cost swings by a factor of two within seconds.
 """
 
 import os
@@ -18,12 +21,11 @@ CORES, NS, BATCH = os.cpu_count() or 1, list(range(2, 22)), 500
 FEW, TUNE_POINTS = 40, 300
 
 
-def spin(steps: int) -> float:
-    return float(sum(step * step % 7 for step in range(steps)))
-
-
 def work(size: float, n: int) -> float:
-    return spin(int(os.environ["STEPS"])) + size * n
+    end = time.thread_time() + 1e-3
+    while time.thread_time() < end:
+        sum(step * step % 7 for step in range(100))
+    return size * n
 
 
 def measure(point) -> dict[str, float]:
@@ -83,7 +85,10 @@ def xyzpy_batched(points: int) -> None:
     assert harvester.full_ds["x"].count() == points
 
 
-SWEEP = "permmix, with Parquet, report and MLflow"
+SWEEPS = {
+    "permmix by default: Parquet, MLflow and the report": [],
+    "permmix with Parquet and MLflow": ["report.enabled=false"],
+}
 PEERS = {
     "Bare batched Ray, storing nothing": bare_ray,
     "xyzpy Harvester, to HDF5": xyzpy_plain,
@@ -92,20 +97,20 @@ PEERS = {
 }
 
 
-def seconds(name: str, points: int, steps: int) -> float:
+def seconds(name: str, points: int) -> float:
     from sweeps.environment import ONE_THREAD, QUIET_MLFLOW, QUIET_RAY
 
-    if name == SWEEP:
+    if name in SWEEPS:
         count = len(sizes(points))
         command = ["-m", "sweeps.run", "measures=[throughput.measure]", f"cluster.workers={CORES}"]
-        command += [f"grid.size=lin:1:{count}:{count}", f"grid.n={NS}"]
+        command += [f"grid.size=lin:1:{count}:{count}", f"grid.n={NS}", *SWEEPS[name]]
     else:
         command = ["-c", f"import throughput; throughput.{PEERS[name].__name__}({points})"]
     with tempfile.TemporaryDirectory() as folder:
         # With this file in its home folder, the peers' Ray asks no cloud metadata address who hosts it.
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         environment = os.environ | ONE_THREAD | QUIET_RAY | QUIET_MLFLOW
-        environment |= {"HOME": folder, "STEPS": str(steps), "PYTHONPATH": f"{ROOT}:{ROOT / 'benchmarks'}"}
+        environment |= {"HOME": folder, "PYTHONPATH": f"{ROOT}:{ROOT / 'benchmarks'}"}
         environment["RAY_worker_niceness"] = "0"  # as in a sweep
         start = time.perf_counter()
         run = subprocess.run([sys.executable, *command], cwd=folder, env=environment, capture_output=True)
@@ -116,21 +121,17 @@ def seconds(name: str, points: int, steps: int) -> float:
 
 def main(points: int = 40_000) -> None:
     sys.path.insert(0, str(ROOT))
-    start = time.process_time()
-    spin(5_000_000)
-    steps = int(5_000_000 * 1e-3 / (time.process_time() - start))
-    print(f"{CORES} cores; a point is {steps:,} steps of a Python loop, or 1 ms.\n")
-    print(
-        "| | Points | Start-up, s | Whole run, points/s | Steady, points/s | permmix ÷ this: whole, steady |"
-    )
-    print("|---|--:|--:|--:|--:|--:|")
-    ours = None
-    for name in (SWEEP, *PEERS):
+    print(f"{CORES} cores, so at most {CORES * 1000:,} points a second.\n")
+    print("| | Points | Start-up, s | Whole run, points/s | Steady, points/s ", end="")
+    print("| Default ÷ this: whole, steady | Without the report ÷ this |\n|---|--:|--:|--:|--:|--:|--:|")
+    ours = []
+    for name in (*SWEEPS, *PEERS):
         many = len(sizes(min(points, TUNE_POINTS) if PEERS.get(name) is ray_tune else points)) * len(NS)
-        short, long = seconds(name, FEW, steps), seconds(name, many, steps)
+        short, long = seconds(name, FEW), seconds(name, many)
         whole, steady = many / long, (many - FEW) / (long - short)
-        ours = ours or (whole, steady)
-        ratios = f"{ours[0] / whole:.2f}, {ours[1] / steady:.2f}"
+        if name in SWEEPS:
+            ours.append((whole, steady))
+        ratios = " | ".join(f"{a / whole:.2f}, {b / steady:.2f}" for a, b in ours) if name in PEERS else "|"
         print(f"| {name} | {many:,} | {short:.1f} | {whole:,.0f} | {steady:,.0f} | {ratios} |", flush=True)
 
 
