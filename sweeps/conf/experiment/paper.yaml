@@ -2,8 +2,8 @@
 name: paper
 sweeps:
   # Corollaries 1.6 and 1.8
-  gaussian: family=gaussian measures=[bounds] grid.size=log:0.01:163.84:43 grid.n=[1e3,1e4,1e6,1e8,1e10,1e12]
-  poisson: family=poisson measures=[bounds] grid.size=log:0.001:32768:43 grid.n=[1e3,1e4,1e6,1e8,1e10,1e12]
+  gaussian: family=gaussian measures=[bounds] grid.size=log:0.01:163.84:43 grid.n=[1e3,1e6,1e8,1e10,1e13]
+  poisson: family=poisson measures=[bounds] grid.size=log:0.001:32768:43 grid.n=[1e3,1e6,1e8,1e10,1e13]
   poisson_range: family=poisson_range family.low=100 measures=[bounds] grid.size=log:100:1e4:9 grid.n=10
   scale: family=gaussian_scale measures=[bounds] grid.size=log:1:128:15 grid.n=10
   ball: family=gaussian_ball family.dim=[1,2,3] measures=[bounds] grid.size=log:3:48:9 grid.n=10

@@ -56,7 +56,7 @@ def finite_n(tables: dict[str, pa.Table]) -> Iterator[Finding]:
                 large,
                 {
                     symbol: ("size", table.filter(last & (mu >= 2 * edge))),
-                    "n": ("n", table.filter(mu == mu.max(initial=0))),
+                    "n": ("n", upper_half(table.filter(mu == mu.max(initial=0)))),
                 },
             ),
         }

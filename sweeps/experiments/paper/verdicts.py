@@ -48,17 +48,16 @@ def upper_half(table: pa.Table) -> pa.Table:
 
 
 def exponent(rates: Floats, values: Floats, errors: Floats | float = 0.0) -> Slope:
-    """NaN unless there are four points, over which the rate at least doubles."""
+    """NaN unless there are four points, over which the rate's square at least doubles, as √(log n)'s can."""
     usable = (rates > 0) & (values > 0)
-    return power_law(
-        rates[usable], values[usable], np.broadcast_to(errors, values.shape)[usable] / values[usable]
-    )[0]
+    relative = np.broadcast_to(errors, values.shape)[usable] / values[usable]
+    return power_law(rates[usable] ** 2, values[usable] ** 2, 2 * relative)[0]
 
 
 def at_most(slope: Slope, limit: float, subject: str) -> Verdict:
     """Whether an exponent is within the tolerance of `limit`, or below it."""
     if math.isnan(slope.value):
-        return Verdict(OUT_OF_REACH, "too few points, or the rate does not double over them")
+        return Verdict(OUT_OF_REACH, "too few points, or the rate hardly changes over them")
     if slope.value - slope.error > limit + TOLERANCE:
         return Verdict(NOT_SUPPORTED, f"{subject} departs from the rate")
     if slope.value <= limit + TOLERANCE and slope.value + slope.error <= limit + 2 * TOLERANCE:
