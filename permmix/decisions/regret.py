@@ -18,7 +18,8 @@ from permmix.results import Estimate, Floats, Seed
 MAX_N = 10**6
 _MIN_DRAWS, _MAX_DRAWS = 64, 10_000
 _CAP = 10**7  # observations drawn, at which sampling stops
-_ORACLE_ENTRIES = 2e5  # distinct observations times atoms, up to which the PI oracle repays its cost
+# The PI oracle takes milliseconds for a few atoms or a tiny n, and elsewhere may take a second.
+_FEW_ATOMS, _MODEST_N, _TINY_N, _DEAR_DRAWS = 3, 10**4, 12, 128
 
 Rule = Callable[[Any], ArrayLike]
 
@@ -70,8 +71,9 @@ def compare(
     """Score estimators on shared draws, each in a fresh random order.
 
     Work stops once each regret against the PI oracle is within the looser of `rtol` and `atol`, or at a fixed
-    number of draws. The method "oracle" averages the squared distance to the PI oracle, which is that regret;
-    "paired" averages the loss itself, and needs more but cheaper draws.
+    number of draws. The method "oracle" averages the squared distance to the PI oracle, which is that regret.
+    "paired" averages the loss less the separable oracle's, with more but cheaper draws. It is chosen where
+    the PI oracle is dear, unless an estimator is too near the oracles for it to tell.
     """
     check_options(method, ("oracle", "paired"), rtol, atol)
     if mixture.n > MAX_N:
@@ -80,7 +82,10 @@ def compare(
         raise TypeError("an estimator must be a callable from observations to estimates, and one is needed")
     mixture.check_size()
     samples, inner = np.random.default_rng(rng).spawn(2)
-    trial = _Trial(estimators, mixture.distinct, method, rtol, samples, inner)
+    cheap = mixture.n <= _TINY_N or (len(mixture.distinct.atoms) <= _FEW_ATOMS and mixture.n <= _MODEST_N)
+    trial = _Trial(
+        estimators, mixture.distinct, method or ("oracle" if cheap else "paired"), rtol, samples, inner
+    )
     draws = [trial()]  # first, so that a faulty estimator is refused before any long work
     risk = separable_risk(mixture)
     gap = regret_gap(mixture, rtol=max(rtol, 0.05), atol=max(atol, rtol * trial.nearest**2 / 20), rng=inner)
@@ -93,11 +98,16 @@ def compare(
             _score(own, distances[0], bias.mean(), trial.method, risk, gap)
             for own, bias in zip(distances[1:], biases[1:], strict=True)
         ]
-        excess = max(noise / max(atol, rtol * found.vs_pi.value, 1e-300) for found, noise in scores)
-        if excess <= 1 or len(draws) >= most:
+        excess = max(noise / max(atol, rtol * found.vs_pi.value, 1e-100) for found, noise in scores)
+        if excess <= 1:
             break
-        # Aiming past the target keeps the rule from stopping on an error that only looks small.
-        wanted = int(min(len(draws) * np.clip(1.25 * min(excess, 1e3) ** 2, 1.25, 4), most))
+        if len(draws) < most:
+            # Aiming past the target keeps the rule from stopping on an error that only looks small.
+            wanted = int(min(len(draws) * np.clip(1.25 * excess**2, 1.25, 4), most))
+        elif method is None and trial.method == "paired" and _blurred(scores) and mixture.n <= _MODEST_N:
+            trial.method, draws, wanted, most = "oracle", [], _MIN_DRAWS, _DEAR_DRAWS
+        else:
+            break
     pi_mse = Estimate(max(risk.value - gap.value, 0.0), risk.error + gap.error, gap.method, gap.kind)
     regrets = {name: found for name, (found, _) in zip(estimators, scores, strict=True)}
     return Comparison(regrets, risk, pi_mse, len(draws))
@@ -109,7 +119,7 @@ class _Trial:
 
     estimators: Mapping[str, Rule]
     mixture: Mixture
-    method: Any
+    method: str
     rtol: float
     samples: np.random.Generator
     inner: np.random.Generator
@@ -122,9 +132,6 @@ class _Trial:
         x = mixture.family.sample(thetas, self.samples)
         rules = [separable_oracle(mixture, x), *(self._apply(name, x, thetas) for name in self.estimators)]
         self.nearest = min(float(np.linalg.norm(rule - rules[0])) for rule in rules[1:])
-        if self.method is None:
-            entries = len(np.unique(x, axis=0)) * len(mixture.atoms)
-            self.method = "oracle" if entries <= _ORACLE_ENTRIES else "paired"
         target, error = thetas, np.zeros_like(thetas)
         if self.method == "oracle":
             oracle = pi_oracle(
@@ -144,6 +151,11 @@ class _Trial:
         if np.abs(estimates - thetas).max() > 1e70:
             raise ValueError(f"{whose} are off by more than 1e70, past which their spread overflows")
         return estimates
+
+
+def _blurred(scores: list[tuple[Regret, float]]) -> bool:
+    """Whether a few draws of the PI oracle, each spread about as widely as its mean, would do better."""
+    return any(noise > 2 * found.vs_pi.value / _DEAR_DRAWS**0.5 for found, noise in scores)
 
 
 def _score(

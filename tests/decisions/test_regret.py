@@ -1,4 +1,5 @@
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -64,6 +65,14 @@ def test_each_oracle_has_no_regret_against_itself():
     assert found["separable"].vs_separable.value == found["pi"].vs_pi.value == 0
     assert close(found["separable"].vs_pi, gap.value, gap.error)
     assert close(found["pi"].vs_separable, -gap.value, gap.error)
+
+
+def test_the_oracle_is_called_on_only_where_plain_losses_cannot_tell(monkeypatch):
+    monkeypatch.setattr(sys.modules[pm.regret.__module__], "_MAX_DRAWS", 100)
+    mixture = pm.Mixture(pm.Poisson(), [1, 2, 3, 4], [4] * 4)
+    assert pm.regret(lambda x: x, mixture, rng=0).vs_pi.method == "paired"
+    near = pm.regret(lambda x: pm.pi_oracle(mixture, x).value + 0.01, mixture, rng=0).vs_pi
+    assert (near.method, near.value) == ("oracle", pytest.approx(16e-4))
 
 
 def test_a_rule_that_knows_the_order_is_averaged_over_the_orders():
