@@ -1,0 +1,46 @@
+import pyarrow.parquet as pq
+import pytest
+
+from sweeps.runs import open_experiment
+
+
+def test_an_experiment_is_cached_and_tracked_sweeps_and_one_summary(folder):
+    folder.write(
+        "conf/experiment/small.yaml",
+        """
+        name: sparse_means
+        sweeps:
+          risks: >-
+            design=signals design.signals=50 grid.size=[5,7] grid.n=1000 measures=[estimators]
+            estimators.names=[james_stein,npmle] estimators.rtol=0.2
+        """,
+    )
+    command = ("--config-dir=conf", "experiment=small", "cluster=serial")
+    assert "PI oracle" in folder.run(*command)
+    summary = pq.read_table(folder.path / "results/sparse_means/summary.parquet").to_pylist()
+    risks = {row["estimator"]: row["mse"] for row in summary if row["size"] == 5}
+    assert risks["james_stein"] == pytest.approx(557, rel=0.02)
+    assert risks["PI oracle"] < risks["separable oracle"] == pytest.approx(45.3, abs=0.05)
+    assert 47 < risks["npmle"] < 58
+    assert 'id="risks"' in (folder.path / "results/sparse_means/report.html").read_text(encoding="utf-8")
+
+    assert "2 reused, 0 computed" in folder.run(*command)
+    with open_experiment(folder.path / "results") as (client, experiment):
+        runs = {run.info.run_name: run.info.run_id for run in client.search_runs([experiment])}
+        assert len(client.search_runs([experiment])) == len(runs)
+        assert {"sparse_means", "sparse_means-risks"} <= runs.keys()
+        assert "summary.parquet" in {file.path for file in client.list_artifacts(runs["sparse_means"])}
+
+
+@pytest.mark.slow
+def test_the_paper_is_checked_with_one_command(folder):
+    process = folder.start("experiment=paper", "tracking.enabled=false")
+    out, err = process.communicate(timeout=2400)
+    assert process.returncode == 0, out + err
+    rows = pq.read_table(folder.path / "results/paper/summary.parquet").to_pylist()
+    within_reach = [
+        row for row in rows if row["claim"].startswith("Corollary 1.8") or row["claim"].endswith("case 1")
+    ]
+    assert len(within_reach) == 10
+    assert {row["verdict"] for row in within_reach} == {"supported"}
+    assert all(row["reason"] for row in rows if row["verdict"] != "supported")
