@@ -17,6 +17,7 @@ from sweeps.errors import SweepError
 MAX_BYTES = 200_000_000
 THETA, COUNT = re.compile(r"(?:thetas?|θ)(?:[_ ]?(\d+))?"), re.compile("counts?")
 _ROW_LABELS = re.compile(r"id|index|__index_level_\d+__")
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _HEADER_LINES = 50  # among which the header is looked for
@@ -58,6 +59,8 @@ def _parquet(path: Path) -> tuple[Columns, Callable[[int], str]]:
 def _text(path: Path) -> tuple[Columns, Callable[[int], str]]:
     text = path.read_text(encoding="utf-8-sig")
     separator, start, names = _header(text.split("\n", _HEADER_LINES)[:_HEADER_LINES])
+    if names == ["theta"] and '\n""\n' in text:  # as pandas writes a NaN
+        raise ValueError('a line with only "" may be blank, or a missing θ. Remove it')
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     rows, lines = [], []
     for raw in reader:
@@ -114,6 +117,12 @@ def _parameters(columns: Columns, where: Callable[[int], str]) -> tuple[Floats, 
     if len(counts) > 1 or len(set(places)) < len(places) or (-1 in places and len(places) > 1):
         raise ValueError(f"its columns {', '.join(name for name, _ in thetas + counts)} give one thing twice")
     for place, (name, cells) in enumerate(columns):
+        for row in (
+            row for row, cell in enumerate(cells) if isinstance(cell, str) and _TOTAL.fullmatch(cell)
+        ):
+            raise ValueError(
+                f"{where(row)} is labelled {cells[row]!r}, so it may not be a θ. Remove or rename it"
+            )
         labels = _ROW_LABELS.fullmatch(name) or (place, name) == (0, "")
         # Such a column could be the counts under another name, or the decimals of θ.
         doubtful = not (labels or THETA.fullmatch(name) or (counts and name))

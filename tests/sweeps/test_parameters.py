@@ -59,6 +59,8 @@ def test_a_file_as_people_save_it_gives_the_clean_point(tmp_path, content):
         ("theta,count\n1,5\n,5\n", "line 3 has nothing for theta"),
         ("theta,count\n1,5\n2\n", "line 3 has nothing for count"),
         ("theta,count\n1,5\nTotal,5\n", "'Total'"),
+        ("name,theta\na,1\nb,2\nTotal,3\n", "line 4 is labelled 'Total'"),
+        ('theta\n1\n""\n2\n', "missing θ"),
         ("theta,count\n1,2.5\n", "whole number"),
         ("1\ntheta\n2\n3\n", "before the header"),
         ("theta\nnan\n1\n", "finite"),
