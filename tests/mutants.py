@@ -1,0 +1,78 @@
+"""Do the tests notice a flipped sign? `python -m tests.mutants [--seed 0] [PATH ...]`
+
+In a copy of the project, one + or − at a time is flipped, in a value or an index: one in each compiled kernel,
+and one in the function of each other module that has the most of them. The module's tests must then fail.
+"""
+
+import argparse
+import ast
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+FLIPPED = {ast.Add: ast.Sub, ast.Sub: ast.Add}
+TOP = [f"tests/test_{name}.py" for name in ("spectra", "laplacian", "members", "graphs", "spaces", "divergence")]
+# By package, the likeliest to fail first.
+TESTS = {
+    "bounds": ["tests/bounds"],
+    "decisions": ["tests/decisions"],
+    "designs": ["tests/designs"],
+    "estimators": ["tests/estimators"],
+    "families": ["tests/test_members.py", "tests/families", "tests/test_spectra.py", "tests/decisions"],
+    "matching": ["tests/test_permanent.py", "tests/test_divergence.py", "tests/matching", "tests/decisions"],
+}
+
+
+def signs(function):
+    return [node for node in ast.walk(function) if type(getattr(node, "op", None)) in FLIPPED]
+
+
+def kernels(tree):
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and signs(node)]
+    compiled = [one for one in functions if any("njit" in ast.unparse(d) for d in one.decorator_list)]
+    busiest = max(functions, key=lambda one: len(signs(one)), default=None)
+    return compiled or ([busiest] if busiest and len(signs(busiest)) >= 4 else [])
+
+
+def passes(copy, tests):
+    command = [sys.executable, "-B", "-m", "pytest", "-x", "-q", "-p", "no:cacheprovider", *tests]
+    try:
+        return subprocess.run(command, cwd=copy, capture_output=True, timeout=1800).returncode == 0
+    except subprocess.TimeoutExpired:
+        return False
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("paths", nargs="*", default=["permmix"])
+    args = parser.parse_args()
+    survivors, checked = 0, set()
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copytree(ROOT, Path(scratch, "copy"), ignore=shutil.ignore_patterns(".*", "results")))
+        for path in sorted(p for p in copy.glob("permmix/**/*.py") if any(p.is_relative_to(copy / a) for a in args.paths)):
+            name, source = path.relative_to(copy), path.read_text(encoding="utf-8")
+            tests = TESTS.get(name.parts[1], [*TOP, "tests/test_permanent.py", "tests/designs", "tests/families"])
+            tree = ast.parse(source)
+            for function in kernels(tree):
+                if name.parts[1] not in checked and name.parts[1] in TESTS:
+                    assert passes(copy, tests), f"{tests} fail with no mutant"
+                    checked.add(name.parts[1])
+                node = random.Random(f"{args.seed} {function.name}").choice(signs(function))
+                before, node.op = ast.unparse(node), FLIPPED[type(node.op)]()
+                path.write_text(ast.unparse(tree), encoding="utf-8")
+                survived = passes(copy, tests)
+                path.write_text(source, encoding="utf-8")
+                node.op = FLIPPED[type(node.op)]()
+                survivors += survived
+                verdict = "SURVIVED" if survived else "caught"
+                print(f"{verdict:8} {name}:{node.lineno} {function.name}: {before[:90]}", flush=True)
+    return int(survivors > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

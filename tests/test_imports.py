@@ -1,0 +1,59 @@
+"""Imports run one way: sweeps use permmix, and within each, a layer uses only those before it."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def imports(package):
+    """Each file's module, and each module that it imports."""
+    for path in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                names = [alias.name for alias in node.names]
+            else:
+                names = [f"{node.module}.{alias.name}" for alias in node.names] if isinstance(node, ast.ImportFrom) else []
+            yield from ((".".join(path.relative_to(ROOT).with_suffix("").parts), name) for name in names)
+
+
+def test_the_mathematics_needs_only_numerical_libraries_and_does_no_io():
+    used = {name.partition(".")[0] for _, name in imports("permmix")}
+    assert used - sys.stdlib_module_names == {"permmix", "numba", "numpy", "scipy"}
+    assert used.isdisjoint({"io", "pathlib", "pickle", "shutil", "socket", "subprocess", "tempfile"})
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        "permmix: channel families mixture divergence bounds designs",
+        "permmix: matching divergence decisions",
+        "permmix: families estimators decisions",
+        "sweeps: grid point measures execution settings config command_line run",
+        "sweeps: point measures store table report tracking pipeline experiments run",
+    ],
+)
+def test_no_layer_imports_a_later_one(layers):
+    package, *order = layers.replace(":", "").split()
+    ranks = {f"{package}.{layer}": rank for rank, layer in enumerate(order)}
+    pairs = {tuple(".".join(name.split(".")[:2]) for name in pair) for pair in imports(package)}
+    assert ranks.keys() <= {module for module, _ in pairs}
+    assert [(user, used) for user, used in pairs if ranks.get(used, -1) > ranks.get(user, len(order))] == []
+
+
+@pytest.mark.parametrize(
+    ("library", "homes"),
+    [
+        ("ray", ("sweeps.execution",)),
+        ("mlflow", ("sweeps.runs", "sweeps.ui")),
+        ("hydra", ("sweeps.command_line",)),
+        ("matplotlib", ("sweeps.report.figures", "sweeps.experiments.figures")),
+    ],
+)
+def test_each_heavy_library_is_used_in_one_place(library, homes):
+    users = {module for module, name in imports("sweeps") if name.partition(".")[0] == library}
+    assert users
+    assert [module for module in users if not module.startswith(homes)] == []
