@@ -42,6 +42,10 @@ class Run:
     nested: list["Run"] = field(default_factory=list)
     failed: bool = False
 
+    @property
+    def identity(self) -> str:
+        return self.tags["table"]
+
 
 @dataclass(frozen=True)
 class Additions:
@@ -114,7 +118,7 @@ def _create_database(output: Path) -> None:
 
 def is_new(client: "MlflowClient", experiment: str, run: Run) -> bool:
     """Also deletes what a driver left of this run when it was stopped."""
-    earlier = client.search_runs([experiment], f"tags.table = '{run.tags['table']}'")
+    earlier = client.search_runs([experiment], f"tags.table = '{run.identity}'")
     if any(one.data.tags.get("logged") == "true" for one in earlier):
         return False
     for one in earlier:

@@ -59,7 +59,10 @@ def prepare_tracking(output: Path, server: str | None) -> None:
 
 
 def track(
-    entry: Entry, output: Path, server: str | None, draw: Callable[[], Report | None] = lambda: Report({}, [])
+    entry: Entry | Run,
+    output: Path,
+    server: str | None,
+    draw: Callable[[], Report | None] = lambda: Report({}, []),
 ) -> str | None:
     """Log the entry unless it is there, and say how to browse it. A failure of MLflow costs no result.
 
@@ -79,7 +82,9 @@ def track(
         report = draw()
         return Additions(report.files, report.metrics) if report else Additions({}, [], complete=False)
 
-    experiment, failure = _scribe.log(output, server, _run(entry), additions)
+    experiment, failure = _scribe.log(
+        output, server, entry if isinstance(entry, Run) else _run(entry), additions
+    )
     if failure:
         _failed.update([server] if server else [])
         _warn(failure)

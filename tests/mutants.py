@@ -1,6 +1,6 @@
 """Do the tests notice a flipped sign? `python -m tests.mutants [--seed 0] [PATH ...]`
 
-In a copy of the project, one + or − at a time is flipped, in a value or an index: one in each compiled kernel,
+In a copy of the project, one + or − at a time is flipped, in a value or index: one in each compiled kernel,
 and one in the function of each other module that has the most of them. The module's tests must then fail.
 """
 
@@ -15,7 +15,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 FLIPPED = {ast.Add: ast.Sub, ast.Sub: ast.Add}
-TOP = [f"tests/test_{name}.py" for name in ("spectra", "laplacian", "members", "graphs", "spaces", "divergence")]
+TOP = [
+    f"tests/test_{name}.py" for name in ("spectra", "laplacian", "members", "graphs", "spaces", "divergence")
+]
 # By package, the likeliest to fail first.
 TESTS = {
     "bounds": ["tests/bounds"],
@@ -53,10 +55,16 @@ def main():
     args = parser.parse_args()
     survivors, checked = 0, set()
     with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(shutil.copytree(ROOT, Path(scratch, "copy"), ignore=shutil.ignore_patterns(".*", "results")))
-        for path in sorted(p for p in copy.glob("permmix/**/*.py") if any(p.is_relative_to(copy / a) for a in args.paths)):
+        copy = Path(
+            shutil.copytree(ROOT, Path(scratch, "copy"), ignore=shutil.ignore_patterns(".*", "results"))
+        )
+        for path in sorted(
+            p for p in copy.glob("permmix/**/*.py") if any(p.is_relative_to(copy / a) for a in args.paths)
+        ):
             name, source = path.relative_to(copy), path.read_text(encoding="utf-8")
-            tests = TESTS.get(name.parts[1], [*TOP, "tests/test_permanent.py", "tests/designs", "tests/families"])
+            tests = TESTS.get(
+                name.parts[1], [*TOP, "tests/test_permanent.py", "tests/designs", "tests/families"]
+            )
             tree = ast.parse(source)
             for function in kernels(tree):
                 if name.parts[1] not in checked and name.parts[1] in TESTS:

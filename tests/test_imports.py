@@ -16,7 +16,11 @@ def imports(package):
             if isinstance(node, ast.Import):
                 names = [alias.name for alias in node.names]
             else:
-                names = [f"{node.module}.{alias.name}" for alias in node.names] if isinstance(node, ast.ImportFrom) else []
+                names = (
+                    [f"{node.module}.{alias.name}" for alias in node.names]
+                    if isinstance(node, ast.ImportFrom)
+                    else []
+                )
             yield from ((".".join(path.relative_to(ROOT).with_suffix("").parts), name) for name in names)
 
 

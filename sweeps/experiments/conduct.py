@@ -1,5 +1,6 @@
 """An experiment from end to end: its sweeps, and then its summary."""
 
+import hashlib
 import sys
 from collections.abc import Callable
 
@@ -12,12 +13,15 @@ from sweeps.bucket import shown
 from sweeps.errors import SweepError
 from sweeps.experiments import paper, sparse_means
 from sweeps.experiments.summary import Summary
+from sweeps.fingerprint import digest
 from sweeps.pipeline import run_sweep
 from sweeps.report import PAGE
 from sweeps.report.page import template
+from sweeps.runs import Run
 from sweeps.settings import Experiment
 from sweeps.store import to_parquet, write_file
 from sweeps.table import read_results
+from sweeps.tracking import track
 
 SUMMARY = "summary.parquet"
 # An experiment is a line here and a file in conf/experiment.
@@ -50,6 +54,19 @@ def run_experiment(experiment: Experiment) -> int:
     print(f"Summary: {shown(folder / SUMMARY)}")
     if settings.report:
         print(f"Report:  {shown(folder / PAGE)}")
+    if settings.tracking.enabled:
+        code = digest([code.digest for one in sweeps.values() for code in one.jobs[0].code])
+        contents = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        run = Run(
+            name=experiment.name,
+            tags={"table": digest([experiment.name, contents]), "code": code},
+            params={"experiment": experiment.kind, "seed": str(settings.jobs[0].case.seed)},
+            metrics=[(key, value, 0) for key, value in summary.metrics.items()],
+            files=files,
+            failed=bool(failed),
+        )
+        if link := track(run, settings.local_output, settings.tracking.uri):
+            print(f"Browse:  {link}")
     return status
 
 

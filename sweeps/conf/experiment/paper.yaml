@@ -11,11 +11,11 @@ sweeps:
     family=categorical family.categories=[2,4,8,16,32,64] measures=[bounds] grid.size=log:4:64:9 grid.n=10
   # Case 1 of Theorems 1.9 and 1.11
   gaussian_gap: >-
-    family=gaussian design=[two_point,uniform] design.atoms=[3,4,6,8,12,16,24,32,48] measures=[regret]
-    regret.atol=1e-12 regret.rtol=0.1 grid.size=log:0.03125:64:12 grid.n=[1e2,1e3,1e4,1e6]
+    family=gaussian design=[two_point,uniform,worst] design.atoms=[3,4,6,8,12,16,24] measures=[regret]
+    regret.atol=1e-12 regret.rtol=0.1 grid.size=log:0.03125:64:12 grid.n=[1e2,1e4,1e6,1e9,1e12]
   poisson_gap: >-
-    family=poisson design=[two_point,uniform] design.atoms=[3,4,6,8,12,16,24,32] measures=[regret]
-    regret.atol=1e-12 regret.rtol=0.1 grid.size=log:0.001953125:2048:11 grid.n=[1e2,1e3,1e4,1e6]
+    family=poisson design=[two_point,uniform,worst] design.atoms=[3,4,6,8,12,16,24] measures=[regret]
+    regret.atol=1e-12 regret.rtol=0.1 grid.size=log:0.001953125:2048:11 grid.n=[1e2,1e4,1e6,1e9,1e12]
   # Cases 2 and 3
   gaussian_tails: >-
     family=gaussian design=[subgaussian,weak_lp] design.step=0.5 measures=[regret]
@@ -33,10 +33,10 @@ sweeps:
   # Remark 2.7 and Section 4's conjecture. Each n from 12 on is a multiple of every number of atoms.
   gaussian_spectra: >-
     family=gaussian design=[uniform,random,sparse] design.atoms=[2,3,4] measures=[spectrum]
-    grid.size=log:0.015625:4:9 grid.n=[2,3,4,6,log:12:12e6:7]
+    grid.size=log:0.015625:4:9 grid.n=[2,3,4,6,log:12:12e11:12]
   poisson_spectra: >-
     family=poisson design=[uniform,random,sparse] design.atoms=[2,3,4] measures=[spectrum]
-    grid.size=log:0.000244140625:16:9 grid.n=[2,3,4,6,log:12:12e6:7]
+    grid.size=log:0.000244140625:16:9 grid.n=[2,3,4,6,log:12:12e11:12]
   categorical_spectra: >-
     family=categorical design=[uniform,random] design.atoms=[2,3,4,12] measures=[spectrum]
     grid.size=log:0.001:10:5 grid.n=[2,3,4,6,12]

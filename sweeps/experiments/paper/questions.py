@@ -21,7 +21,7 @@ from sweeps.experiments.paper.verdicts import (
     weakest,
 )
 from sweeps.experiments.summary import Panel, Series
-from sweeps.report.curves import largest, numbers
+from sweeps.report.curves import cases, largest, numbers
 
 _SPECTRA = ("gaussian_spectra", "poisson_spectra", "categorical_spectra")
 
@@ -40,24 +40,19 @@ def open_questions(tables: dict[str, pa.Table]) -> Iterator[Finding]:
 def limit(tables: list[pa.Table]) -> Finding:
     """Each uniform design at multiples of its number of atoms is Lemma 2.6's A ⊗ J/m."""
     slopes, finals, series = [], [], []
-    for table in tables:
-        for case in (
-            select(table, design="uniform")
-            .select(["size", "design_atoms"])
-            .group_by(["size", "design_atoms"], use_threads=False)
-            .aggregate([])
-            .to_pylist()
-        ):
-            curve = select(table, design="uniform", **case)
+    for group in (group for table in tables for group in cases(select(table, design="uniform"))):
+        for size in group.table["size"].unique():
+            curve = select(group.table, size=size)
             ns, values, limits = (numbers(curve, name) for name in ("n", "log1p_chi2", "limiting_log1p_chi2"))
             apart = np.abs(values - limits)
-            # The last four n at which the difference stands well clear of rounding.
-            clear = np.flatnonzero(
-                (ns % case["design_atoms"] == 0) & (apart > 100 * numbers(curve, "log1p_chi2_error"))
+            # Where the difference stands well clear of rounding, and the weakest cut is crossed at all.
+            clear = (ns % group.settings["design_atoms"] == 0) & (
+                apart > 100 * numbers(curve, "log1p_chi2_error")
             )
-            if len(clear) >= 4 and ns[clear[-1]] >= 1000 * ns[clear[-4]]:
-                slopes.append(exponent(ns[clear[-4:]], apart[clear[-4:]]).value)
-                finals.append((apart / limits)[clear[-1]])
+            crossed = ns * np.exp([gaps[0] for gaps in curve["log_gaps"].to_pylist()]) >= 10
+            if len(last := np.flatnonzero(clear & crossed)[-4:]) == 4 and ns[last[-1]] >= 1000 * ns[last[0]]:
+                slopes.append(exponent(ns[last], apart[last]).value)
+                finals.append((apart / limits)[last[-1]])
                 series.append(Series("", ns[clear], (apart / limits)[clear]))
     prediction = "V tends to Lemma 2.6's product"
     if not slopes:

@@ -75,7 +75,7 @@ def bounded_curves(table: pa.Table) -> dict[str, tuple[str, pa.Table]]:
     return {
         "small h": ("size", largest(table.filter(last & (h <= _SMALL_H)), "regret_gap", "size")),
         "large h": ("size", upper_half(largest(table.filter(last & (h > _SMALL_H)), "regret_gap", "size"))),
-        "n": ("n", largest(table.filter(h == h.max(initial=0)), "regret_gap", "n")),
+        "n": ("n", upper_half(largest(table.filter(h == h.max(initial=0)), "regret_gap", "n"))),
     }
 
 

@@ -13,7 +13,7 @@ X = np.geomspace(4, 64, 8)
 def table(**columns):
     length = max(np.size(column) for column in columns.values())
     return pa.table(
-        {name: np.broadcast_to(column, length) for name, column in {"status": "ok", **columns}.items()}
+        {name: np.broadcast_to(column, length) for name, column in {**columns, "status": "ok"}.items()}
     )
 
 
@@ -39,7 +39,10 @@ def test_a_bracket_supports_or_refutes_a_rate_only_with_the_end_that_can(lower, 
 def test_a_wrong_limit_is_noticed(offset, word):
     ns = 12 * 10 ** np.arange(7)
     values = {"log1p_chi2": 1 + offset + 1 / ns, "log1p_chi2_error": 1e-13, "limiting_log1p_chi2": 1.0}
-    found = questions.limit([table(design="uniform", design_atoms=2, size=1.0, n=ns, **values)])
+    rows = table(design="uniform", design_atoms=2, size=1.0, n=ns)
+    for name, column in values.items():
+        rows = rows.append_column(name, [np.broadcast_to(column, len(ns))])
+    found = questions.limit([rows.append_column("log_gaps", [[[-0.1]] * len(ns)])])
     assert found.verdict.word == word
 
 
