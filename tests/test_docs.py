@@ -6,7 +6,9 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/families.md", "docs/estimators.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/library.md", "docs/families.md", "docs/regret.md", "docs/estimators.md"]
+)
 def test_the_library_examples_run(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks

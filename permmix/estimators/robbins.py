@@ -15,10 +15,10 @@ from permmix.results import Floats, Ints
 class Robbins:
     """(x + 1) N(x + 1) / N(x), where N(x) observations equal x.
 
-    Where nobody has x + 1, as at the largest count, the formula gives 0. `empty="observation"` gives x there.
+    Where nobody has x + 1, as at the largest count, it gives x. `empty="zero"` keeps the formula's 0 there.
     """
 
-    empty: Literal["zero", "observation"] = "zero"
+    empty: Literal["zero", "observation"] = "observation"
 
     def __post_init__(self) -> None:
         if self.empty not in ("zero", "observation"):

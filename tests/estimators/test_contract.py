@@ -13,7 +13,6 @@ GAUSSIAN = ["observation", "james_stein", "tweedie", "npmle"]
 POISSON = ["observation", "npmle", "robbins", "monotone_erm"]
 PAIRS = [(name, pm.Gaussian()) for name in GAUSSIAN] + [(name, pm.Poisson()) for name in POISSON]
 # The textbook ratio is 0 wherever x + 1 was not seen, which test_counts.py establishes.
-GUARDED = ESTIMATORS | {"robbins": lambda family: Robbins(empty="observation")}
 every = pytest.mark.parametrize(("name", "family"), PAIRS, ids=repr)
 
 
@@ -55,13 +54,13 @@ def test_pooling_beats_the_observations(name, family):
     "x", [[0] * 50, [0], [7], [10**6], [7] * 50, [10**6] * 3], ids=lambda x: f"{len(x)}×{x[0]}"
 )
 def test_constant_data_and_one_observation_come_back(name, family, x):
-    np.testing.assert_allclose(GUARDED[name](family)(x), x, rtol=0.02 if name == "james_stein" else 1e-12)
+    np.testing.assert_allclose(ESTIMATORS[name](family)(x), x, rtol=0.02 if name == "james_stein" else 1e-12)
     assert np.isfinite(ESTIMATORS[name](family)(x)).all()
 
 
 @every
 def test_an_outlier_stays_put_and_leaves_the_bulk_alone(name, family):
-    estimator, x = GUARDED[name](family), draw(family)[1]
+    estimator, x = ESTIMATORS[name](family), draw(family)[1]
     estimates = estimator(np.append(x, 10**6))
     assert estimates[-1] == pytest.approx(10**6, abs=0.01)
     # Linear shrinkage has one factor for all, which the outlier takes to 1.

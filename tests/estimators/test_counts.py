@@ -13,8 +13,8 @@ def test_robbins_reproduces_the_figures_for_thyrions_claims():
 
 def test_an_empty_cell_in_robbinss_ratio_gives_zero_or_the_observation():
     x = [5, 0, 1, 0, 10**12, 4]
-    assert Robbins()(x).tolist() == [0, 0.5, 0, 0.5, 0, 5]
-    assert Robbins(empty="observation")(x).tolist() == [5, 0.5, 1, 0.5, 10**12, 5]
+    assert Robbins(empty="zero")(x).tolist() == [0, 0.5, 0, 0.5, 0, 5]
+    assert Robbins()(x).tolist() == [5, 0.5, 1, 0.5, 10**12, 5]
 
 
 @pytest.mark.parametrize("seed", range(10))
