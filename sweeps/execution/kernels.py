@@ -1,6 +1,6 @@
 """Workers take turns to compile permmix's kernels, so that one compiles and the rest load its result."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,9 @@ def compile_in_turns() -> None:
         with suppress(_NotOnDiskError), event.install_listener("numba:compile", _OnlyLoading()):
             return load_or_compile(kernel, signature)
         # One lock for each file. A kernel calls only those of its own, so no two workers wait for each other.
-        with FileLock(Path(folder, f"{module}.lock"), is_singleton=True):
+        with ExitStack() as turn:
+            with suppress(OSError, NotImplementedError):  # another user's lock, or a disk without locks
+                turn.enter_context(FileLock(Path(folder, f"{module}.lock"), is_singleton=True))
             return load_or_compile(kernel, signature)
 
     Dispatcher.compile = in_turn  # type: ignore[method-assign,assignment]
