@@ -100,7 +100,7 @@ def workers(folder: str) -> str:
 
 
 def trivial(folder: str) -> str:
-    """Also the driver's CPU time for one more point, with drawing and logging, and for one more batch."""
+    """Also the driver's CPU time for one more point, with drawing, and for one more batch."""
     sizes, batches = (20, 200) if SMOKE else (10_000, 3_000)
     points = sizes * 100
     sweep = ("measures=[mine.trivial]", f"grid.size=lin:1:{sizes}:{sizes}", "grid.n=lin:2:101:100")
