@@ -1,6 +1,6 @@
 """Are the reported errors right? Each method against a better one, on seeded random mixtures.
 
-    python -m benchmarks.calibration [chi2] [permanent] [oracle] [gap] [--cases 500] [--seed 0]
+    python -m benchmarks.calibration [chi2] [permanent] [oracle] [gap] [gap_small] … [--cases 500] [--seed 0]
 
 A ratio is the true error over the reported one. The targets: within 3 in 99% of cases, never past 10,
 and for `sampled` and `asymptotic` results a median above 0.1.
@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 
 import permmix as pm
-from benchmarks import inputs
+from benchmarks import inputs, truths
 from benchmarks.timing import header, row
 
 Ratios = Iterator[tuple[str, float]]
@@ -54,7 +54,7 @@ def _affordable(mixture: pm.Mixture) -> list[str]:
 
 def chi2(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
     kinds = [inputs.few_atoms, partial(inputs.few_atoms, most=5, largest=1e4), inputs.small, inputs.sparse]
-    mixture = [*kinds, partial(inputs.crossed_once, most=20)][rng.integers(5)](rng)
+    mixture = [*kinds, partial(inputs.crossed_once, most=20), _counted_near_zero][rng.integers(6)](rng)
     methods = [
         "series",
         "chain",
@@ -79,22 +79,85 @@ def oracle(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
         partial(inputs.few_atoms, largest=300),
         partial(inputs.small, n=14),
         partial(inputs.sparse, most=25),
+        lambda rng: inputs.near_zero(rng, inputs.log_uniform(rng, 0.5, 300, rng.integers(2, 5))),
     ]
-    mixture = kinds[rng.integers(3)](rng)
+    mixture = kinds[rng.integers(4)](rng)
     solve = partial(pm.pi_oracle, mixture, inputs.observe(mixture, rng), rtol=0.2, atol=1e-2, rng=rng)
     yield from _ratios(solve, ["saddle", "coarse", *_affordable(mixture)], done)
 
 
 def gap(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
     """No exact value exists in general, so the truth is a run with 16 times the draws or more."""
-    mixture = inputs.few_atoms(rng, most=3, largest=2 + 1e6 ** (rng.random() ** 2))
+    return _against_longer(inputs.few_atoms(rng, most=3, largest=2 + 1e6 ** (rng.random() ** 2)), rng, done)
+
+
+def gap_zero(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
+    """The same for Poisson rates near 0."""
+    return _against_longer(_counted_near_zero(rng), rng, done)
+
+
+def gap_small(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
+    """4 to 7 atoms, against the definition on real samples."""
+    k = rng.integers(4, 8)
+    counts = 1 + rng.multinomial(rng.integers(8 - k), np.ones(k) / k)
+    mixture = inputs.placed(rng, np.cumsum(rng.uniform(0, inputs.log_uniform(rng, 0.3, 5), k)), counts)
+    yield _gap_ratio(mixture, *truths.sampled_gap(mixture, rng), rng)
+
+
+def gap_summed(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
+    """Up to 6 Poisson rates near 0, against the definition summed over all data sets."""
+    n = rng.integers(2, 7)
+    k = rng.integers(2, n + 1)
+    mixture = inputs.near_zero(rng, 1 + rng.multinomial(n - k, np.ones(k) / k), [30, 30, 8, 3, 1][n - 2])
+    yield _gap_ratio(mixture, *truths.enumerated_gap(mixture), rng)
+
+
+def gap_split(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
+    """A heavy atom split into 12 near-duplicates, which need the surrogate and the chooser.
+
+    The truth is a long run on the joined mixture, where one Fourier lattice gives each draw exactly.
+    """
+    joined = _counted_near_zero(rng) if rng.random() < 0.3 else inputs.few_atoms(rng, most=3, largest=1e7)
+    atoms, counts, heavy = joined.atoms, joined.counts.copy(), joined.counts.argmax()
+    counts[heavy] = -(-counts[heavy] // 12)
+    step = min(np.diff(np.sort(atoms)).min(), 1, atoms[heavy] + 1e-30)
+    copies = atoms[heavy] + 1e-10 * step * np.arange(1, 12)
+    split = pm.Mixture(joined.family, [*atoms, *copies], [*counts, *[counts[heavy]] * 11])
+    counts[heavy] *= 12
+    truth = pm.regret_gap(pm.Mixture(joined.family, atoms, counts), rtol=0.007, rng=rng)
+    if truth.value > 1e-12 * np.ptp(atoms) ** 2 / split.n:  # else the split itself is felt
+        yield _gap_ratio(split, truth.value, truth.error, rng)
+
+
+def gap_many(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
+    """Clusters with outliers, wild counts and heavy tails, against a run to a third of the error. Slow."""
+    kinds = [
+        partial(inputs.outliers, most=64),
+        partial(inputs.wild, most=64),
+        partial(inputs.tailed, largest=3000),
+    ]
+    return _against_longer(kinds[rng.integers(3)](rng), rng, done | {"limit"}, closer=3)
+
+
+def _counted_near_zero(rng: Generator) -> pm.Mixture:
+    return inputs.near_zero(
+        rng, inputs.log_uniform(rng, 0.5, 2 + 1e9 ** (rng.random() ** 2), rng.integers(2, 4))
+    )
+
+
+def _gap_ratio(mixture: pm.Mixture, truth: float, error: float, rng: Generator) -> tuple[str, float]:
+    result = pm.regret_gap(mixture, method="sampling", rtol=0.05, rng=rng)
+    return f"{result.method} ({result.kind})", abs(result.value - truth) / np.hypot(result.error, error)
+
+
+def _against_longer(mixture: pm.Mixture, rng: Generator, done: Set[str], closer: float = 4) -> Ratios:
     for method in sorted({"sampling", "limit"} - done):
         try:
             result = pm.regret_gap(mixture, method=method, rtol=0.05, rng=rng)
         except ValueError:
             continue
         if (relative := result.error / max(result.value, 1e-300)) > 8e-3:
-            truth = pm.regret_gap(mixture, method="sampling", rtol=relative / 4, rng=rng)
+            truth = pm.regret_gap(mixture, method="sampling", rtol=relative / closer, rng=rng)
             ratio = abs(result.value - truth.value) / np.hypot(result.error, truth.error)
             yield f"{result.method} ({result.kind})", ratio
 
@@ -113,7 +176,8 @@ def collect(quantity: Callable[..., Ratios], cases: int, seed: int) -> dict[str,
 
 
 def main() -> None:
-    quantities = {quantity.__name__: quantity for quantity in (chi2, permanent, oracle, gap)}
+    gaps = gap, gap_zero, gap_small, gap_summed, gap_split, gap_many
+    quantities = {quantity.__name__: quantity for quantity in (chi2, permanent, oracle, *gaps)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("quantities", nargs="*", default=list(quantities))
     parser.add_argument("--cases", type=int, default=500)

@@ -34,6 +34,15 @@ def small(rng: np.random.Generator, n: int = 20) -> pm.Mixture:
     return placed(rng, np.cumsum(rng.exponential(log_uniform(rng, 0.02, 5), k)), counts)
 
 
+def near_zero(rng: np.random.Generator, counts: np.ndarray, largest: float = 30) -> pm.Mixture:
+    """Poisson rates of 0, tiny ones and ordinary ones, side by side."""
+    k = len(counts)
+    tiny = log_uniform(rng, 10 ** rng.uniform(-12, -2), 0.3, k)
+    rates = np.where(rng.random(k) < 0.6, tiny, log_uniform(rng, 0.3, largest, k))
+    rates[0] *= rng.random() < 0.6
+    return pm.Mixture(pm.Poisson(), rates, np.ceil(counts))
+
+
 def sparse(rng: np.random.Generator, most: int = 60) -> pm.Mixture:
     """Many atoms with small counts, spread so that each is confused with a few."""
     k = rng.integers(10, most + 1)

@@ -11,6 +11,8 @@ from permmix.matching.lattice import Lattice, lattice
 from permmix.results import Floats, Ints
 
 _DEPTH = 22.0
+_PROBES = 32  # draws that tell how often the batched sum declines
+_FEW_COST = 2e6  # of a histogram that it declines
 _CHAIN_OFFERS, _DIRECT_N = 20_000, 1000
 _LEAST_CHANCE = 1e-5  # of meeting the totals, relative to a balanced histogram's
 
@@ -24,7 +26,6 @@ class Distances:
         points = lattice(expected.coupling, expected.totals, _DEPTH, 1e6 / nodes, drift=4)
         self._population = population
         self._together = _Together(population, points) if points else None
-        self.batched = points is not None
         sweeps = max(_CHAIN_OFFERS // expected.n, Effort.sweeps)
         self._effort = Effort(
             rtol / 2,
@@ -38,7 +39,10 @@ class Distances:
             length_only=True,
         )
         alone = (1e6 if expected.n <= _DIRECT_N else 6e6) + min(nodes, expected.n) * k * (100 + k / 2)
-        self.cost = 2e4 + len(points.weights) * (40 + 0.3 * nodes) if points else alone  # of one histogram
+        self.cost = alone  # of one histogram
+        if points and self._together:
+            declined = np.isnan(self._together(population.draw(_PROBES, rng)[0])).mean()
+            self.cost = 2e4 + len(points.weights) * (40 + 0.3 * nodes) + declined * min(alone, _FEW_COST)
 
     def __call__(self, histograms: Ints, gap: float) -> tuple[Floats, Floats]:
         """`gap` is a rough, low guess at their mean, which sets how accurate each must be."""

@@ -47,6 +47,7 @@ class LinearTilt:
         second = ((np.abs(self._slopes) * np.minimum(normal.strain, 1)).sum(axis=2) ** 2).sum(axis=0)
         value = float(self._scored @ squares)
         error = _LIMIT_ERROR * float(self._scored @ np.maximum(np.abs(squares) * strain, second / 2))
+        error = max(error, self._population.forced_gap())
         if not error <= _GUARD * value:
             return None
         return Estimate(value, error + self._population.blur(value), "limit", "asymptotic")

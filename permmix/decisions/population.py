@@ -97,33 +97,39 @@ class Population:
 
     @cached_property
     def stakes(self) -> Floats:
-        """Two guesses at the share of the gap owed to one item of each atom at each node.
+        """Three guesses at the share of the gap owed to one item of each atom at each node.
 
-        One is its loss if such confusions are rare, or 1/F of that if they happen F times. The other is
-        how much it tells about the other items. A data set's total of either has mean 1.
+        One is its loss if such confusions are rare, or 1/F of that if they happen F times. The second
+        spreads that over the items that look the same, since the oracle cannot tell which it was. The
+        third is how much it tells about the other items. A data set's total of each has mean 1.
         """
         h, posterior = self.counts, np.exp(self.log_posterior)
-        own = 1 / h + 1 / h[:, None]
-        apart = np.clip(resistances(self.expected.coupling + 1e-9)[0] - own, 1e-6 * own, 1)
-        moves = self.features.T[:, :, None] - self.features.T[:, None, :]
-        losses = ((posterior @ (moves / np.abs(moves).max() * np.sqrt(apart))) ** 2).sum(axis=0)
+        losses = self._losses(np.minimum(self._apart, 1))
         seen = (posterior - h / h.sum()) / np.sqrt(h)
         usual = self.masses.T @ seen
         news = (seen**2).sum(axis=1, keepdims=True) - 2 * seen @ usual.T + (usual**2).sum(axis=1)
         news *= news > 1e-10 * (usual**2).sum(axis=1)  # the rest is rounding
-        losses, news = losses * self.focus[:, None], news * self.focus[:, None]
-        means = [((self.masses * part) @ h).sum() for part in (losses, news)]
-        usable = [part / mean for part, mean in zip((losses, news), means, strict=True) if mean > 1e-280]
+        guesses = [part * self.focus[:, None] for part in (losses, losses / self._lookalikes, news)]
+        means = [((self.masses * part) @ h).sum() for part in guesses]
+        usable = [part / mean for part, mean in zip(guesses, means, strict=True) if mean > 1e-280]
         return np.stack(usable or [np.full_like(losses, 1 / h.sum())], axis=2)
+
+    def forced_gap(self) -> float:
+        """Roughly the gap from items that must have crossed a cut, as nothing else did. No tilt sees it."""
+        losses = self._losses(np.exp(-1 / self._apart)) / self._lookalikes
+        return float(self.focus @ (self.masses * losses) @ self.counts) * self._unit**2
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Ints, Floats, Floats]:
         """Histograms, draws by nodes; their importance weights; and their total stakes.
 
         Every second draw has one item planted in proportion to its stake, so that rare confusions show up.
+        `size` must be even.
         """
-        chances = (self.masses * self.counts * self.stakes.mean(axis=2)).ravel()
-        nodes, atoms = np.divmod(rng.choice(len(chances), size, p=chances / chances.sum()), len(self.counts))
         planted = np.arange(size) % 2
+        # Evenly spaced marks, so that no plant with a stake above one draw's can be missed by bad luck.
+        marks = (np.arange(size) // 2 + rng.random()) / (size // 2)
+        plants = np.searchsorted(self._cumulative_stakes, marks * self._cumulative_stakes[-1])
+        nodes, atoms = np.divmod(plants, len(self.counts))
         histograms = np.zeros((size, len(self.masses)), np.int64)
         histograms[np.arange(size), nodes] = planted
         stakes = planted[:, None] * self.stakes[nodes, atoms]
@@ -151,6 +157,29 @@ class Population:
     @property
     def draw_cost(self) -> float:
         return 30.0 * sum(map(len, self._supports))
+
+    @cached_property
+    def _apart(self) -> Floats:
+        """1/F for two atoms with a cut between them that is crossed F times."""
+        own = 1 / self.counts + 1 / self.counts[:, None]
+        return np.maximum(resistances(self.expected.coupling + 1e-9)[0] - own, 1e-6 * own)
+
+    @property
+    def _lookalikes(self) -> Floats:
+        return 1 + self.expected.repeats[:, None]
+
+    @property
+    def _unit(self) -> float:
+        return float(np.ptp(self.features, axis=0).max())
+
+    def _losses(self, shares: Floats) -> Floats:
+        """The separable estimate's squared error by node and atom, counting these shares of each move."""
+        moves = (self.features.T[:, :, None] - self.features.T[:, None, :]) / self._unit
+        return ((np.exp(self.log_posterior) @ (moves * np.sqrt(shares))) ** 2).sum(axis=0)
+
+    @cached_property
+    def _cumulative_stakes(self) -> Floats:
+        return np.cumsum(self.masses * self.counts * self.stakes.mean(axis=2))
 
     @cached_property
     def _large_stakes(self) -> tuple[Floats, Floats]:

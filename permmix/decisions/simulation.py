@@ -15,6 +15,7 @@ _CAP = 3e10  # operations, at which sampling stops
 _FIRST_ROUND = 1e8
 _MIN_DRAWS, _MIN_PART_DRAWS, _BATCH = 96, 8, 512
 _DRAWS_PER_CONTROL = 6
+_DEAR = 8  # the ratio of the oracle's cost to the surrogate's from which the latter is used
 _FIRST_ROUGH = 4  # draws of the surrogate, for each of the oracle
 
 
@@ -46,13 +47,15 @@ class Simulation:
         self._oracle = Distances(population, float(np.clip(rtol, 1e-3, 0.05)), rng)
         self.value, self.bias = 0.0, 0.0
         self.levels = [Level(self._exact, self._oracle.cost)]
-        self._surrogate = None if self._oracle.batched else Surrogate(population)
+        surrogate = Surrogate(population)
+        rough = Level(self._rough, surrogate.cost + population.draw_cost)
+        self._surrogate = surrogate if self._oracle.cost > _DEAR * rough.cost else None
         least = max(_MIN_DRAWS / parts, _MIN_PART_DRAWS)
         most = max(_CAP / self._oracle.cost, _MIN_DRAWS / 3)
         first = min(np.clip(_FIRST_ROUND / parts / self._oracle.cost, least, _BATCH), most)
         if self._surrogate:
-            self.levels.append(Level(self._rough, self._surrogate.cost + population.draw_cost))
-            self.levels[1].extend(_FIRST_ROUGH * first)
+            self.levels.append(rough)
+            rough.extend(_FIRST_ROUGH * first)
         self.levels[0].extend(first)
         self.update()
 
@@ -130,20 +133,26 @@ def _average(values: Floats, controls: Floats, trusted: int) -> tuple[float, flo
     Only the first `trusted` controls may move it beyond the noise that they leave. A larger correction
     by the others rests on events that have not been drawn.
     """
-    adjusted, slope = _adjust(values, controls[:, : len(values) // _DRAWS_PER_CONTROL])
-    plain, root = _adjust(values, controls[:, :trusted])[0], np.sqrt(len(values))
-    noise, correction = adjusted.std(ddof=1) / root, abs(adjusted.mean() - plain.mean())
-    if correction > 2.5 * plain.std() / root:
+    size = len(values)
+    controls = controls[:, : size // _DRAWS_PER_CONTROL]
+    scales = np.maximum(np.hypot.reduce(controls, axis=0) / np.sqrt(size), 1e-300)
+    adjusted, slopes = _adjust(values, controls / scales)
+    plain, _ = _adjust(values, (controls / scales)[:, :trusted])
+    # However well they fit, the next draw may be one on which a control moves and the value does not.
+    noise = np.hypot(adjusted.std(ddof=1) / np.sqrt(size), np.linalg.norm(slopes) / size)
+    if (correction := abs(adjusted.mean() - plain.mean())) > 2.5 * plain.std() / np.sqrt(size):
         noise = np.hypot(noise, correction)
-    return float(adjusted.mean()), float(noise), float(slope[0])
+    return float(adjusted.mean()), float(noise), float(slopes[0]) / float(scales[0])
 
 
 def _adjust(values: Floats, controls: Floats) -> tuple[Floats, Floats]:
-    """Each value less its regression on the controls, fitted to the others to add no bias; and the slopes."""
-    scales = np.abs(controls).max(axis=0)
-    scales[scales == 0] = 1
-    design = np.column_stack([np.ones(len(values)), controls / scales])
-    pulls = np.linalg.solve(design.T @ design + 1e-6 * np.diag(np.arange(design.shape[1]) > 0), design.T)
+    """Each value less its regression on the controls, fitted to the others to add no bias; and the slopes.
+
+    The controls have a mean square of 1. A ridge worth one draw stops near-copies among them from getting
+    huge and opposite slopes, which would fit the common events and be far off on the rare ones.
+    """
+    design = np.column_stack([np.ones(len(values)), controls])
+    pulls = np.linalg.solve(design.T @ design + np.diag(np.arange(design.shape[1]) > 0), design.T)
     fit = pulls @ values
     left_out = (values - design @ fit) / (1 - (design * pulls.T).sum(axis=1))
-    return fit[0] + (1 - pulls[0]) * left_out, fit[1:] / scales
+    return fit[0] + (1 - pulls[0]) * left_out, fit[1:]

@@ -38,7 +38,7 @@ def test_where_crossings_are_rare_the_gap_is_the_separable_risk(mu):
     # The PI oracle errs only when two items cross at once, which is rarer still.
     x = np.linspace(-8, 8, 20001)
     risk = 20 * np.trapezoid(stats.norm.pdf(x, mu) * (2 * mu / (1 + np.exp(2 * mu * x))) ** 2, x)
-    found = pm.regret_gap(pm.Mixture(pm.Gaussian(), [-mu, mu], [10, 10]), rng=0)
+    found = pm.regret_gap(pm.Mixture(pm.Gaussian(), [-mu, mu], [10, 10]), rtol=3e-4, rng=0)
     assert abs(found.value - risk) <= 3 * found.error <= 1e-3 * risk
 
 
