@@ -1,11 +1,13 @@
 """`log_permanent` beside The Walrus, qc-permanent and exqalibur, on the same matrices and threads.
 
-    pip install '.[bench]' && python -m benchmarks.permanents [--seed 0] [--largest 30]
+    pip install '.[bench]' && python -m benchmarks.permanents [--seed 0] [--largest 30] [--rounds 5]
 
-Times are the best of repeated runs, in milliseconds. Errors are against a sum of positive terms.
+Times are in milliseconds, and the best of repeated runs in which all contenders and thread counts take
+turns. Errors are against a sum of positive terms.
 """
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 
 import exqalibur
@@ -16,7 +18,7 @@ import thewalrus
 from scipy.special import gammaln
 
 import permmix as pm
-from benchmarks.timing import header, row, timed
+from benchmarks.timing import header, interleaved, row
 
 PEERS = {
     "thewalrus bbfg": partial(thewalrus.perm, method="bbfg"),
@@ -50,7 +52,13 @@ def use_threads(threads: int) -> None:
     exqalibur.Config.compute_max_thread_count = threads
 
 
-def dense(rng: np.random.Generator, largest: int) -> None:
+def on_threads(threads: int, solve: Callable, matrix: np.ndarray) -> None:
+    if threads != numba.get_num_threads():  # the turn's later runs do not pay for the switch
+        use_threads(threads)
+    solve(matrix)
+
+
+def dense(rng: np.random.Generator, largest: int, rounds: int) -> None:
     header(
         "n",
         "permmix",
@@ -63,14 +71,15 @@ def dense(rng: np.random.Generator, largest: int) -> None:
         "Relative error",
     )
     peers = dict(PEERS)
+    use_threads(1)
     for solve in (pm.log_permanent, *peers.values()):
         solve(rng.random((20, 20)))
     for n in range(20, largest + 1, 2):
-        matrix, ours, theirs = rng.random((n, n)), {}, {}
-        for threads in (1, 2):
-            use_threads(threads)
-            ours[threads], result = timed(partial(pm.log_permanent, matrix), 2)
-            theirs[threads] = {name: timed(partial(solve, matrix), 0.5)[0] for name, solve in peers.items()}
+        matrix, solvers = rng.random((n, n)), {"permmix": pm.log_permanent, **peers}
+        works = {(name, t): partial(on_threads, t, solvers[name], matrix) for name in solvers for t in (1, 2)}
+        seconds, result = interleaved(works, rounds, 0.1), pm.log_permanent(matrix)
+        ours = {t: seconds["permmix", t] for t in (1, 2)}
+        theirs = {t: {name: seconds[name, t] for name in peers} for t in (1, 2)}
         best = min(theirs[1], key=theirs[1].get)
         error = abs(result.value - np.log(subset_sum(matrix)))
         times = 1e3 * ours[1], best, 1e3 * theirs[1][best], theirs[1][best] / ours[1], 1e3 * ours[2]
@@ -80,15 +89,15 @@ def dense(rng: np.random.Generator, largest: int) -> None:
             peers = {name: PEERS[name] for name in keep}
 
 
-def repeated(rng: np.random.Generator) -> None:
+def repeated(rng: np.random.Generator, rounds: int) -> None:
     header("Atoms × count", "permmix", "thewalrus", "Ratio", "Error of permmix", "Error of thewalrus")
     use_threads(1)
     for k, count in ((3, 20), (4, 10)):
         blocks = rng.random((k, k))
         matrix = np.kron(blocks, np.ones((count, count)))
         peer = partial(thewalrus.permanent_repeated, blocks, [count] * k)
-        pm.log_permanent(matrix), thewalrus.permanent_repeated(blocks, [2] * k)
-        (ours, result), (theirs, value) = timed(partial(pm.log_permanent, matrix), 1), timed(peer, 1)
+        result, value = pm.log_permanent(matrix), peer()
+        ours, theirs = interleaved({0: partial(pm.log_permanent, matrix), 1: peer}, rounds, 0.2).values()
         truth = log_by_polynomial(blocks, count)
         errors = abs(result.value - truth), abs(np.real(value) / np.exp(truth) - 1)
         row(f"{k} × {count}", 1e3 * ours, 1e3 * theirs, theirs / ours, *map(float, errors))
@@ -111,10 +120,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--largest", type=int, default=30, help="the check at n = 30 needs 9 GB")
+    parser.add_argument("--rounds", type=int, default=5, help="each takes about a minute at n = 30")
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
-    dense(rng, args.largest)
-    repeated(rng)
+    dense(rng, args.largest, args.rounds)
+    repeated(rng, args.rounds)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,12 @@ def timed(work: Callable[[], Any], repeat_for: float = 0.0) -> tuple[float, Any]
     return min(times), result
 
 
+def interleaved(works: dict[Any, Callable[[], Any]], rounds: int, each: float) -> dict[Any, float]:
+    """Each work's best time. They take turns of `each` seconds, so that a busy spell slows them alike."""
+    turns = [{name: timed(work, each)[0] for name, work in works.items()} for _ in range(rounds)]
+    return {name: min(turn[name] for turn in turns) for name in works}
+
+
 def header(*names: str) -> None:
     print()
     row(*names)

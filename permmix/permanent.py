@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 
 from permmix.checks import check_options, finite_array, require
 from permmix.matching import VALUE_METHODS, Effort, Matching, balance, log_probability, usable_weights
+from permmix.matching.glynn import affordable, dense_log_permanent
 from permmix.matching.problem import EPS
 from permmix.mixture import MAX_ATOMS
 from permmix.results import Estimate, Floats, Ints, Seed
 
 MAX_SIDE = 5000
+_METHODS = [name for name in VALUE_METHODS if name != "chain"]
 
 
 def log_permanent(
@@ -23,7 +25,7 @@ def log_permanent(
     The error of the log is the relative error of the permanent, so `rtol` and `atol` both bound it.
     Past the exact methods' reach, work stops at a fixed number of operations: read `.kind` and `.error`.
     """
-    check_options(method, [name for name in VALUE_METHODS if name != "chain"], rtol, atol)
+    check_options(method, _METHODS, rtol, atol)
     if max(getattr(matrix, "shape", ()), default=0) > MAX_SIDE:
         raise ValueError(
             f"a matrix of shape {np.shape(matrix)} is past the limit of {MAX_SIDE} rows and columns"
@@ -33,6 +35,8 @@ def log_permanent(
         return Estimate(0.0, 0.0, "blocks", "exact")
     if entries.ndim != 2 or entries.shape[0] != entries.shape[1]:
         raise ValueError(f"the matrix must be square, not of shape {entries.shape}")
+    if not method and affordable(len(entries), Effort.quick) and (dense := dense_log_permanent(entries)):
+        return dense
     require(entries >= 0, entries, "matrix entries must not be negative")
     entries, repeats = _distinct_rows(entries)
     entries, totals = _distinct_rows(entries.T)

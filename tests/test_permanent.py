@@ -1,3 +1,5 @@
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
 from math import comb, factorial, lgamma, log
 
 import numba
@@ -42,6 +44,25 @@ def test_the_thread_count_does_not_change_the_sum():
         assert pm.log_permanent(matrix) == many
     finally:
         numba.set_num_threads(threads)
+
+
+def test_concurrent_callers_and_forked_children_get_the_same_sums():
+    matrices = list(np.random.default_rng(0).random((60, 19, 19)))
+    expected = [pm.log_permanent(matrix) for matrix in matrices]
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(pm.log_permanent, matrices)) == expected
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map_async(pm.log_permanent, matrices).get(60) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_short_cut_for_dense_matrices_agrees_with_a_positive_sum(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(8, 15)
+    matrix = np.exp(rng.normal(0, rng.choice([0.1, 1, 2]), (n, n))) * (rng.random((n, n)) > 0.1)
+    matrix *= 10.0 ** rng.uniform(-20, 20, n) * 10.0 ** rng.uniform(-20, 20, (n, 1))
+    found, summed = pm.log_permanent(matrix), pm.log_permanent(matrix, method="recursion")
+    assert abs(found.value - summed.value) <= found.error + summed.error < 1e-10
 
 
 @pytest.mark.parametrize("m", [17, 50, 400])
