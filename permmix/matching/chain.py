@@ -7,10 +7,9 @@ for any number of atoms and any n.
 from math import lgamma
 
 import numpy as np
-from numba import njit
 from scipy.linalg import eigvalsh_tridiagonal
 
-from permmix.matching.problem import EPS, Matching
+from permmix.matching.problem import EPS, Matching, kernel
 from permmix.results import Estimate, Floats, Ints
 from permmix.stirling import log_poisson_peak
 
@@ -53,29 +52,31 @@ def _longer_moves(problem: Matching, stay: Floats) -> float:
     return float(2 * counts @ np.triu(scaled, 2) @ counts)
 
 
-@njit(cache=True)
+@kernel
 def _product(h: Ints, log_flows: Floats, log_stay: Floats, low: Ints, high: Ints) -> float:
     """log Σ Π_cuts F^(2x)/x!² · Π_atoms h!/((h − s)! (h T_aa)^s), s being the crossings on both sides."""
     state, start, total = np.zeros(1), 0, 0.0
     for a in range(len(h)):
         first, last = (low[a], high[a]) if a < len(low) else (0, 0)
-        falling = np.full(start + len(state) + last, -np.inf)
-        falling[0], carry = 0.0, 0.0
-        for s in range(1, min(len(falling), h[a] + 1)):
+        falling, carry = np.zeros(start + len(state) + last), 0.0
+        for s in range(1, len(falling)):
+            if s > h[a]:
+                falling[s] = -np.inf
+                continue
             term = np.log1p(-(s - 1) / h[a]) - log_stay[a] - carry
             falling[s] = falling[s - 1] + term
             carry = (falling[s] - falling[s - 1]) - term
-        logs = np.empty(last - first + 1)
+        logs, highest = np.empty(last - first + 1), -np.inf
         for x in range(first, last + 1):
-            terms = state + falling[start + x : start + x + len(state)]
             top, mass = -np.inf, 0.0
-            for term in terms:
-                top = max(top, term)
-            for term in terms:
+            for y in range(len(state)):
+                top = max(top, state[y] + falling[start + x + y])
+            for y in range(len(state)):
+                term = state[y] + falling[start + x + y]
                 mass += np.exp(term - top) if term > top - 45 else 0.0
             logs[x - first] = top + np.log(mass) + (2 * (x * log_flows[a] - lgamma(x + 1.0)) if x else 0.0)
-        top = -np.inf
-        for term in logs:
-            top = max(top, term)
-        state, start, total = logs - top, first, total + top
+            highest = max(highest, logs[x - first])
+        for x in range(len(logs)):
+            logs[x] -= highest
+        state, start, total = logs, first, total + highest
     return total

@@ -1,11 +1,10 @@
 """Exact inversion of the characteristic function: few columns, any number of picks."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from permmix.matching.lattice import Lattice, lattice
-from permmix.matching.problem import EPS, Matching, Table
+from permmix.matching.problem import EPS, Matching, Table, kernel
 from permmix.results import Estimate, Floats, Ints
 
 Complexes = NDArray[np.complex128]
@@ -33,7 +32,7 @@ def table(problem: Matching, budget: float) -> Table | None:
     return Table(lambda _: result, error * problem.probs, "fourier", "exact")
 
 
-@njit(cache=True)
+@kernel
 def log_factor(probs: Floats, angles: Floats) -> Complexes:
     """log Σ_a probs[a] exp(i angles[a]) at each point, to relative accuracy near 0."""
     logs = np.empty(angles.shape[1], np.complex128)
@@ -79,7 +78,7 @@ def _terms(problem: Matching, points: Lattice) -> tuple[Complexes, float]:
     return terms, float(rounding * np.abs(terms).sum() / terms.real.sum())
 
 
-@njit(cache=True, fastmath={"contract"}, inline="always")
+@kernel(fastmath={"contract"}, inline="always")
 def _factor(probs: Floats, cos: Floats, sin: Floats, x: Floats, y: Floats) -> None:
     x[:] = 0.0
     y[:] = 0.0
@@ -90,7 +89,7 @@ def _factor(probs: Floats, cos: Floats, sin: Floats, x: Floats, y: Floats) -> No
             y[p] += weight * s[p]
 
 
-@njit(cache=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _multiply(probs: Floats, repeats: Ints, cos: Floats, sin: Floats) -> tuple[Floats, Floats]:
     size = cos.shape[1]
     real, imaginary, x, y = np.ones(size), np.zeros(size), np.empty(size), np.empty(size)
@@ -104,7 +103,7 @@ def _multiply(probs: Floats, repeats: Ints, cos: Floats, sin: Floats) -> tuple[F
     return real, imaginary
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+@kernel(fastmath={"contract", "reassoc"}, error_model="numpy")
 def _divide_out(probs: Floats, cos: Floats, sin: Floats, real: Floats, imaginary: Floats) -> Floats:
     """Σ over points of the integrand, with one copy of each row's factor replaced by one of its terms."""
     result, x, y = np.empty_like(probs), np.empty(len(real)), np.empty(len(real))

@@ -3,10 +3,10 @@
 from math import lgamma, log, sqrt
 
 import numpy as np
-from numba import get_num_threads, njit
+from numba import get_num_threads
 
 from permmix.matching.helpers import offer
-from permmix.matching.problem import EPS, Matching
+from permmix.matching.problem import EPS, Matching, kernel
 from permmix.results import Estimate, Floats, Ints
 
 MAX_N = 36
@@ -53,7 +53,7 @@ def _log_permanent(matrix: Floats, offset: float, rounding: float) -> Estimate[f
     return Estimate(log(total) - (n - 1) * log(2) + offset, error, "glynn", "exact")
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _balance(matrix: Floats) -> tuple[Floats, float, float]:
     """Nearly doubly stochastic; the log of the factor taken out; and the size of that log's terms, or 0."""
     n = len(matrix)
@@ -96,7 +96,7 @@ def _balance(matrix: Floats) -> tuple[Floats, float, float]:
     return result, 0.0, 0.0
 
 
-@njit(cache=True)
+@kernel
 def _tabulate(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """The leading rows; the signed column sums of the last ones, columns by lanes; and each lane's sign.
 
@@ -121,7 +121,7 @@ def _tabulate(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     return rows, lanes, signs
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _round(
     rows: Floats, lanes: Floats, signs: Floats, start: int, size: int, sums: Floats, cursor: Ints, owner: bool
 ) -> tuple[float, float]:
@@ -150,7 +150,7 @@ def _round(
     return total, magnitude
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _sum(
     rows: Floats, lanes: Floats, signs: Floats, start: int, stop: int, scratch: tuple[Floats, Ints, Floats]
 ) -> tuple[float, float]:
@@ -185,7 +185,7 @@ def _sum(
     return total, magnitude
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"}, inline="always")
+@kernel(fastmath={"reassoc", "contract"}, inline="always")
 def _group(levels: Floats, level: int, lanes: Floats, first: int, lane: int) -> float:
     product = 1.0
     for step in range(_GROUP):

@@ -14,10 +14,10 @@ from typing import Any
 Job = tuple[Callable[..., object], tuple[Any, ...]]
 
 
-def offer(helpers: int, kernel: Callable[..., object], *arguments: Any) -> None:
-    """Have this many other threads call `kernel`, sooner or later. It must release the GIL."""
+def offer(helpers: int, work: Callable[..., object], *arguments: Any) -> None:
+    """Have this many other threads call `work`, sooner or later. It must release the GIL."""
     for index in range(helpers):
-        _inbox(index, os.getpid()).put((kernel, arguments))
+        _inbox(index, os.getpid()).put((work, arguments))
 
 
 @cache
@@ -30,5 +30,5 @@ def _inbox(index: int, process: int) -> SimpleQueue[Job]:
 
 def _serve(inbox: SimpleQueue[Job]) -> None:
     while True:
-        kernel, arguments = inbox.get()
-        kernel(*arguments)
+        work, arguments = inbox.get()
+        work(*arguments)

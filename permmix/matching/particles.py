@@ -1,10 +1,9 @@
 """The value by sequential Monte Carlo: picks are made in turn, steered by the schedule's look-ahead."""
 
 import numpy as np
-from numba import njit
 from scipy.special import gammaln
 
-from permmix.matching.problem import Matching
+from permmix.matching.problem import Matching, kernel
 from permmix.matching.schedule import Schedule, schedule
 from permmix.results import Estimate
 
@@ -57,7 +56,7 @@ def _combine(logs: np.ndarray) -> tuple[float, float]:
     return logs.max() + np.log(scaled.mean()), scaled.std(ddof=1) / scaled.mean() / np.sqrt(len(logs))
 
 
-@njit(cache=True)
+@kernel
 def _run(plan: Schedule, width: int, size: int, rng: np.random.Generator) -> float:
     """The log of one unbiased estimate, short of the look-ahead's starting value."""
     left = np.zeros((width, size))  # column a's places are in row a % width

@@ -10,6 +10,7 @@ from permmix.results import Floats, Ints
 
 # The size of the error, as a multiple of its scale. benchmarks/calibration.py tests it.
 _POOL_ERROR = 0.25
+_SPILL = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,11 @@ class Pooled:
             result = probs * (table.draw(sweeps) / pooled)[self.rows]
             return result / result.sum(axis=1, keepdims=True)
 
+        # A pool that changes what its column takes is felt, more faintly, by the columns that it trades with.
+        links = self.fine.problem.coupling
+        felt = np.maximum(self.errors, _SPILL * links @ self.errors / np.maximum(links.sum(axis=1), TINY))
         error = probs * (
-            (table.error / pooled)[self.rows]
-            + np.maximum.outer(self.errors[self.fine.problem.anchors], self.errors)
+            (table.error / pooled)[self.rows] + np.maximum.outer(felt[self.fine.problem.anchors], felt)
         )
         return replace(table, draw=draw, error=error)
 

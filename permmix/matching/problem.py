@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from permmix.results import Floats, Ints, Kind
@@ -14,6 +15,9 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-50  # smaller probabilities are flushed to 0
+
+# No kernel is passed as a C callback, and that wrapper takes a sixth of the time to compile.
+kernel: Any = partial(njit, cache=True, no_cfunc_wrapper=True)
 
 
 @dataclass(frozen=True)

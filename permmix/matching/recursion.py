@@ -5,10 +5,9 @@ rows each reach few columns.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from permmix.matching.problem import EPS, Matching, Table
+from permmix.matching.problem import EPS, Matching, Table, kernel
 from permmix.matching.schedule import Schedule, schedule
 from permmix.results import Estimate, Floats, Ints, Kind
 
@@ -67,7 +66,7 @@ def _run(
     return (plan, log_total, _SAFETY * (lost + plan.dropped), shares) if np.isfinite(log_total) else None
 
 
-@njit(cache=True)
+@kernel
 def _sweep(
     plan: Schedule, column_keys: Ints, width: int, cutoff: float, layer: int, steps: int, keep: bool
 ) -> tuple[float, float, Floats]:
@@ -144,7 +143,7 @@ def _sweep(
     return log_total, lost, _trace_back(moves[:taken], inflow, first + 1, len(plan.probs)) if keep else inflow
 
 
-@njit(cache=True)
+@kernel
 def _trace_back(moves: NDArray[np.int32], inflow: Floats, states: int, entries: int) -> Floats:
     visits, shares = np.zeros(states), np.zeros(entries)
     visits[-1] = 1.0

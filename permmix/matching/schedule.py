@@ -7,9 +7,8 @@ mass that later picks have for a: its chance of being completed if their counts 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from permmix.matching.problem import Matching
+from permmix.matching.problem import Matching, kernel
 from permmix.results import Floats, Ints
 
 MAX_ENTRIES = 2e7
@@ -63,7 +62,7 @@ def arrange(problem: Matching) -> tuple[Ints, Ints]:
     return columns, np.argsort(problem.probs @ np.argsort(columns), kind="stable")
 
 
-@njit(cache=True)
+@kernel
 def _look_ahead(
     probs: Floats, picks: Ints, starts: Ints, offsets: Ints
 ) -> tuple[Floats, Floats, Floats, Floats]:

@@ -1,9 +1,8 @@
 """The table by Markov chain Monte Carlo: two picks at a time offer to swap their columns."""
 
 import numpy as np
-from numba import njit
 
-from permmix.matching.problem import TINY, Matching, Table
+from permmix.matching.problem import TINY, Matching, Table, kernel
 from permmix.matching.schedule import arrange
 from permmix.results import Floats, Ints
 
@@ -39,7 +38,7 @@ def table(problem: Matching, rng: np.random.Generator) -> Table | None:
     return Table(draw, 0.0, "sampling", "sampled", _OFFER_COST * problem.n)
 
 
-@njit(cache=True)
+@kernel
 def _pairs(
     picks: Ints,
     firsts: Ints,
@@ -67,7 +66,7 @@ def _pairs(
     return pairs
 
 
-@njit(cache=True)
+@kernel
 def _choose(cumulative: Floats, uniform: float) -> int:
     low, high, mark = 0, len(cumulative) - 1, uniform * cumulative[-1]
     while low < high:
@@ -76,7 +75,7 @@ def _choose(cumulative: Floats, uniform: float) -> int:
     return low
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _chain(
     probs: Floats, picks: Ints, held: Ints, pairs: Ints, burn_in: int, offers: int, rng: np.random.Generator
 ) -> Floats:

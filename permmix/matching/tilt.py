@@ -1,10 +1,9 @@
 """Scaling the columns until the expected picks meet the totals (Sinkhorn's problem), by Newton's method."""
 
 import numpy as np
-from numba import njit
 from scipy.linalg.lapack import dposv
 
-from permmix.matching.problem import EPS, TINY, coupling, plain
+from permmix.matching.problem import EPS, TINY, coupling, kernel, plain
 from permmix.results import Floats, Ints
 
 _LOG_TINY = float(np.log(TINY))
@@ -74,18 +73,19 @@ def _newton(
     return tilt, probs, log_norm, False
 
 
-@njit(cache=True)
+@kernel
 def _sinkhorn(log_weights: Floats, repeats: Ints, totals: Ints) -> Floats:
     """A first guess at the tilt by alternate scaling, for as long as that converges quickly."""
     rows, k = log_weights.shape
     tilt, last = np.zeros(k), np.inf
     probs = _evaluate(log_weights, repeats, totals, tilt)[0]
     for _ in range(100):
-        scales, worst = np.full(k, TINY), 0.0
+        scales, worst = np.zeros(k), 0.0
         for i in range(rows):
             for a in range(k):
                 scales[a] += repeats[i] * probs[i, a] / totals[a]
         for a in range(k):
+            scales[a] += TINY
             tilt[a] -= np.log(scales[a])
             worst = max(worst, abs(scales[a] - 1))
         if not 1e-11 < worst < 0.8 * last:
@@ -101,7 +101,7 @@ def _sinkhorn(log_weights: Floats, repeats: Ints, totals: Ints) -> Floats:
     return tilt
 
 
-@njit(cache=True)
+@kernel
 def _evaluate(
     log_weights: Floats, repeats: Ints, totals: Ints, tilt: Floats
 ) -> tuple[Floats, Ints, Floats, Floats, float]:
@@ -138,7 +138,7 @@ def _evaluate(
     return probs, anchors, moved, variance, log_norm
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@kernel(fastmath={"reassoc"})
 def _change(probs: Floats, anchors: Ints, repeats: Ints, totals: Ints, step: Floats) -> float:
     """What `step` adds to the objective, summed so that nothing of order n cancels."""
     rows, k = probs.shape
