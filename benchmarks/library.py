@@ -52,6 +52,18 @@ def wide_oracle(rng: Generator) -> Outcome:
     )
 
 
+def tailed_oracle(rng: Generator) -> Outcome:
+    x = inputs.observe(mixture := inputs.tailed(rng), rng)
+    seconds, found = timed(partial(pm.pi_oracle, mixture, x, rtol=0.1, rng=rng))
+    distance = np.linalg.norm(found.value - pm.separable_oracle(mixture, x))
+    return seconds, np.linalg.norm(found.error) / (0.1 * distance)
+
+
+def tailed_gap(rng: Generator) -> Outcome:
+    seconds, found = timed(partial(pm.regret_gap, inputs.tailed(rng), rtol=0.05, rng=rng))
+    return seconds, found.error / (0.05 * found.value)
+
+
 def gap(kind: Callable, most: int, rng: Generator) -> Outcome:
     seconds, found = timed(partial(pm.regret_gap, kind(rng, most), atol=1e-6, rng=rng))
     return seconds, found.error / max(1e-6, 0.02 * found.value)
@@ -64,6 +76,8 @@ WORK: list[tuple[str, float, float, Callable[[Generator], Outcome]]] = [
     *((f"χ², up to 1,000 atoms, `{kind.__name__}`", 5, 1, partial(any_chi2, kind)) for kind in HARD),
     ("PI oracle, 10⁶ observations, 3 atoms", 2, 0.3, long_oracle),
     ("PI oracle, 1,000 distinct atoms", 10, 0.5, wide_oracle),
+    ("PI oracle to 10%, n ≤ 10⁵, `tailed`", 1, 2, tailed_oracle),
+    ("gap to 5%, n ≤ 10⁵, `tailed`", 5, 1, tailed_gap),
     ("gap, up to 3 atoms", 1, 10, partial(gap, inputs.few_atoms, 3)),
     *((f"gap, up to 64 atoms, `{kind.__name__}`", 10, 0.5, partial(gap, kind, 64)) for kind in HARD),
 ]

@@ -45,10 +45,9 @@ def schedule(problem: Matching, negligible: float, max_entries: float) -> Schedu
     dropped = repeats @ probs.sum(axis=1, where=(positions < starts[:, None]) | (positions >= stops[:, None]))
     picks = np.repeat(np.arange(len(rows)), repeats)
     offsets = np.append(0, np.cumsum((stops - starts)[picks]))
-    entries = _look_ahead(probs, picks, starts[picks], offsets)
-    return Schedule(
-        rows[picks], columns, problem.totals[columns], starts[picks], offsets, *entries, float(dropped)
-    )
+    entries, lifts, decays, masses = _look_ahead(probs, picks, starts[picks], offsets)
+    layout = rows[picks], columns, problem.totals[columns], starts[picks], offsets
+    return Schedule(*layout, entries, lifts, decays, masses, float(dropped))
 
 
 def arrange(problem: Matching) -> tuple[Ints, Ints]:

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import permmix as pm
-from benchmarks import inputs
+from benchmarks import inputs, truths
 from tests import definitions
 
 
@@ -117,3 +117,29 @@ def test_a_control_variate_is_not_trusted_beyond_the_events_drawn(seed):
     mixture = pm.Mixture(pm.Poisson(), [0, 2.935e-4, 11.5095], [8, 6, 7])
     quick, long = (pm.regret_gap(mixture, rtol=rtol, rng=seed) for rtol in (0.05, 0.005))
     assert abs(quick.value - long.value) <= 4 * np.hypot(quick.error, long.error)
+
+
+@pytest.mark.parametrize(
+    ("rates", "counts"),
+    [
+        ([1.86e-5, 7.86], [1, 1]),
+        ([8.4e-4, 21.8], [1, 1]),
+        ([2.4e-5, 1.4e-3, 2.82], [1, 1, 1]),
+        ([0, 0.013], [4, 2]),
+    ],
+)
+def test_controls_that_are_near_copies_do_not_hide_rare_events(rates, counts):
+    mixture = pm.Mixture(pm.Poisson(), rates, counts)
+    truth, _ = truths.enumerated_gap(mixture)
+    found = [pm.regret_gap(mixture, rtol=0.05, rng=seed) for seed in range(10)]
+    assert all(abs(one.value - truth) <= 4 * one.error for one in found)
+
+
+def test_an_item_that_must_have_crossed_is_counted():
+    """When a zero is missing, a tiny rate has given a 1, and the oracle shares that among all the ones."""
+    tiny, rate, zeros, others = 5e-6, 14, 9468, 47009
+    ones = others * rate * np.exp(-rate)
+    rivals = np.arange(30)
+    forced = 2 * tiny * rate**2 * stats.poisson.pmf(rivals, ones) @ (1 / (1 + rivals))
+    found = pm.regret_gap(pm.Mixture(pm.Poisson(), [0, tiny, rate], [zeros, 2, others]), rtol=0.05, rng=0)
+    assert abs(found.value - forced - zero_or_rate_gap(rate, zeros + 2, others)) <= 3.5 * found.error

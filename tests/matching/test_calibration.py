@@ -10,7 +10,13 @@ from benchmarks import calibration
 
 @pytest.mark.parametrize(
     ("quantity", "cases"),
-    [(calibration.chi2, 120), (calibration.permanent, 150), (calibration.oracle, 120), (calibration.gap, 40)],
+    [
+        (calibration.chi2, 120),
+        (calibration.permanent, 150),
+        (calibration.oracle, 120),
+        (calibration.gap, 40),
+        (calibration.gap_summed, 60),
+    ],
 )
 def test_reported_errors_cover_the_true_ones_without_dwarfing_them(quantity, cases):
     found = defaultdict(list)
