@@ -30,7 +30,7 @@ def partition_diameter(space: Space | Mixture, k: int) -> Partition:
 def _of_atoms(mixture: Mixture, k: int) -> Partition:
     mixture.check_size()
     family, members = mixture.family, mixture.distinct.atoms
-    renyi = np.array([family.renyi(one, members).reshape(len(members), -1).sum(axis=1) for one in members])
+    renyi = family.pairwise_renyi(members)
     renyi = np.maximum(renyi, renyi.T)
     np.fill_diagonal(renyi, 0)
     centres, _ = farthest_first(lambda a: renyi[a], k)

@@ -39,6 +39,10 @@ class Family(ABC):
     def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
         """The Rényi divergence of order ½ between two members."""
 
+    def pairwise_renyi(self, atoms: Floats) -> Floats:
+        """That divergence between every two atoms, whether they are numbers or vectors."""
+        return np.array([self.renyi(one, atoms).reshape(len(atoms), -1).sum(axis=1) for one in atoms])
+
     def divergence(self, name: Divergence, pair: Floats) -> tuple[float, float]:
         """From `pair[0]` to a different `pair[1]`: the value and its error."""
         renyi = float(self.renyi(*pair).sum())

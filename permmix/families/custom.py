@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import squareform
 from scipy.special import logsumexp
 
 from permmix.channel import Channel, Patch
@@ -71,6 +73,9 @@ class ScipyFamily(Family):
         return np.vectorize(lambda *pair: self.divergence("renyi", np.array(pair, float))[0], [float])(
             first, second
         )
+
+    def pairwise_renyi(self, atoms: Floats) -> Floats:
+        return squareform([self.divergence("renyi", np.array(pair))[0] for pair in combinations(atoms, 2)])
 
     def divergence(self, name: Divergence, pair: Floats) -> tuple[float, float]:
         laws = self.laws(pair)

@@ -116,3 +116,11 @@ def test_a_pole_that_floats_cannot_resolve_shows_in_the_error():
 def test_what_cannot_be_computed_is_refused_by_its_cause(make, atoms, words):
     with pytest.raises((ValueError, TypeError), match=words):
         pm.spectrum(pm.Mixture(pm.ScipyFamily(make), atoms))
+
+
+def test_vector_parameters_are_partitioned_as_wholes():
+    family = pm.ScipyFamily(lambda theta: stats.norm(np.sum(theta)))
+    mixture = pm.Mixture(family, [[0, 3], [3, 0], [3, 2]])  # means 3, 3 and 5
+    assert pm.partition_diameter(mixture, 1).upper == pytest.approx(2**2 / 4)
+    assert pm.partition_diameter(mixture, 2).upper == pytest.approx(0, abs=1e-12)
+    assert pm.partition_diameter(pm.Mixture(family, [[0, 3]]), 1).upper == 0

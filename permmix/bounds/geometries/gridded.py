@@ -47,7 +47,7 @@ def _measured(family: Family, members: Floats) -> _Grid:
     logs = channel.log_masses().T / 2
     roots = np.exp(logs)
     if len(channel.patches) > 1:  # far members then share no nodes
-        return _Grid(members, roots, np.array([family.renyi(one, members) for one in members]))
+        return _Grid(members, roots, family.pairwise_renyi(members))
     # One quadrature serves every pair. Affinities that underflow are summed again from logs.
     shared = roots @ roots.T
     log_shared = np.log(np.maximum(shared, 1e-200))
