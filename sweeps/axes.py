@@ -14,13 +14,21 @@ MAX_VARIANTS = 10_000
 def values(setting: str, spec: Any, kind: type) -> list[Any]:
     """A setting's distinct values. Numbers are normalised and sorted."""
     if kind not in (int, float):
-        listed = spec if isinstance(spec, list) else [spec]
+        items = spec if isinstance(spec, list) else [spec]
+        listed = [value for item in items for value in _written_out(setting, item)]
         if not listed:
             raise SweepError(f"{setting} is empty; give it at least one value.")
         return [value for place, value in enumerate(listed) if value not in listed[:place]]
     given = axis(setting, spec, whole=kind is int)
     check_variants(len(given))
     return sorted({integer(setting, value) if kind is int else real(setting, value) for value in given})
+
+
+def _written_out(setting: str, item: Any) -> list[Any]:
+    """For a setting of unknown type, such as a family's: a range's numbers as they would be typed."""
+    if not (isinstance(item, str) and item.startswith(("lin:", "log:"))):
+        return [item]
+    return [int(x) if x.is_integer() and abs(x) < 2**53 else x for x in values(setting, item, float)]
 
 
 def combinations(axes: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:

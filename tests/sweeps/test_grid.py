@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from sweeps.axes import values
 from sweeps.errors import SweepError
 from sweeps.grid import Grid
 
@@ -15,6 +16,11 @@ def test_ranges_hit_round_values_and_mix_with_lists():
     grid = Grid.parse(["lin:0.1:0.5:5", 7], "log:10:1e13:13")
     assert grid.sizes.tolist() == [0.1, 0.2, 0.3, 0.4, 0.5, 7]
     assert grid.ns.tolist() == [10**k for k in range(1, 14)]
+
+
+def test_a_range_in_a_familys_setting_is_the_list_that_one_would_type():
+    found = values("family.df", ["lin:1:2:3", "log:1:100:3", "linear"], object)
+    assert repr(found) == "[1, 1.5, 2, 10, 100, 'linear']"
 
 
 def test_a_finer_range_contains_the_coarser_one():
