@@ -28,3 +28,13 @@ def digest_in(place, monkeypatch, edited=None):
 def test_the_digest_follows_what_a_measure_imports_and_not_where_it_lives(tmp_path, monkeypatch, edited):
     before, after = digest_in(tmp_path / "a", monkeypatch), digest_in(tmp_path / "b", monkeypatch, edited)
     assert (before == after) == (edited in (None, "fp_unrelated.py"))
+
+
+def test_the_digest_follows_a_linked_folder_in_a_package(tmp_path, monkeypatch):
+    (tmp_path / "fp_package").mkdir()
+    (tmp_path / "shared").mkdir()
+    (tmp_path / "fp_package" / "linked").symlink_to(tmp_path / "shared")
+    (tmp_path / "shared" / "scale.py").write_text("x = 1")
+    before = digest_in(tmp_path, monkeypatch)
+    (tmp_path / "shared" / "scale.py").write_text("x = 2")
+    assert digest_in(tmp_path, monkeypatch) != before
