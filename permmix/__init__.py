@@ -1,6 +1,6 @@
 """Permutation mixtures in numbers, after arXiv:2509.12584."""
 
-from permmix import designs, estimators
+from permmix import bounds, designs, estimators
 from permmix.bounds import WorstCase, capacity, partition_diameter, worst_case
 from permmix.decisions import (
     Comparison,
@@ -49,6 +49,7 @@ __all__ = [
     "Simplex",
     "Spectrum",
     "WorstCase",
+    "bounds",
     "capacity",
     "chi2_divergence",
     "compare",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +28,20 @@ def finite_array(values: ArrayLike, name: str) -> Floats:
     return array
 
 
+def scalars(values: ArrayLike, name: str) -> Floats:
+    array = finite_array(values, name)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be a flat list of numbers, not of shape {array.shape}")
+    return array
+
+
+def numbers_or_vectors(values: ArrayLike, name: str) -> Floats:
+    array = finite_array(values, name)
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise ValueError(f"{name} must be a list of numbers or of vectors, not of shape {array.shape}")
+    return array
+
+
 def require(holds: ArrayLike, values: np.ndarray, rule: str) -> None:
     """Raise a ValueError that states `rule` and the first of `values` to break it."""
     if not np.asarray(holds).all():
@@ -43,7 +58,7 @@ def check_options(method: str | None, methods: Sequence[str], rtol: float, atol:
             raise ValueError(f"{name} must be finite and at least 0, not {tolerance}")
 
 
-def check_range(name: str, value: float, low: float, high: float, whole: bool = False) -> None:
+def check_range(name: str, value: Any, low: float, high: float, whole: bool = False) -> None:
     number = isinstance(value, Real) and not isinstance(value, bool)
     if not (number and low <= value <= high and (not whole or value == int(value))):
         raise ValueError(f"{name} must be a {'whole ' * whole}number from {low:g} to {high:g}, not {value!r}")

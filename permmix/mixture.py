@@ -6,12 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from permmix.channel import Channel
-from permmix.checks import finite_array, require
+from permmix.checks import check_range, finite_array, require
 from permmix.families import Family
 from permmix.results import Floats, Ints
 
 MAX_N = 10**13
 MAX_ATOMS = 2000  # distinct ones, for anything that builds an atoms-by-atoms matrix
+
+
+def check_n(n: int) -> int:
+    """A number of items for a class, which may be written 1e6."""
+    check_range("n", n, 2, MAX_N, whole=True)
+    return int(n)
 
 
 class Mixture:

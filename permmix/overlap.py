@@ -53,10 +53,9 @@ def centred_factor(channel: Channel) -> Floats:
     blocks = []
     for patch in channel.patches:
         _, marginal = _log_joint(patch, weights)
-        flat = np.abs(patch.ratios).max(axis=1) < 0.5
-        if whole := len(patch.atoms) == len(
-            counts
-        ):  # a tiny log-ratio needs a marginal as accurate as itself
+        whole = len(patch.atoms) == len(counts)
+        if whole:  # a tiny log-ratio needs a marginal as accurate as itself
+            flat = np.abs(patch.ratios).max(axis=1) < 0.5
             marginal[flat, 0] = np.log1p(np.expm1(patch.ratios[flat]) @ weights)
         # The projection below removes the 1 anyway; expm1 does so before it can cost digits.
         ratio = np.expm1 if whole else np.exp

@@ -1,5 +1,6 @@
 """Evenly spread points in the unit ball and the simplex. The same arguments always give the same points."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -21,7 +22,7 @@ def spread_in_ball(k: int, dim: int) -> Floats:
     if k <= 2 or dim == 1:
         return np.outer(np.linspace(-1, 1, k), np.eye(dim)[0])
     cloud = random_in_ball(max(_CLOUD, 16 * k), dim, np.random.default_rng(0))
-    centres = _farthest(cloud, k, 1)
+    centres = cloud[spread_among(cloud, k)]
     for _ in range(30):
         cells = vq(cloud, centres)[0]
         totals = centres.copy()  # a centre counts in its own cell, so that none is empty
@@ -42,13 +43,23 @@ def spread_in_simplex(k: int, categories: int) -> Floats:
     roots = np.vstack(
         [np.roll(np.eye(categories), -1, axis=0), roots / np.linalg.norm(roots, axis=1)[:, None]]
     )
-    return _farthest(roots, k, min(k, categories)) ** 2
+    return roots[spread_among(roots, k, min(k, categories))] ** 2
 
 
-def _farthest(cloud: Floats, k: int, given: int) -> Floats:
-    """The cloud's first `given` points, and then each time the one farthest from all chosen."""
-    chosen, distances = [], np.full(len(cloud), np.inf)
-    for step in range(k):
-        chosen.append(step if step < given else int(distances.argmax()))
-        distances = np.minimum(distances, ((cloud - cloud[chosen[-1]]) ** 2).sum(axis=1))
-    return cloud[chosen]
+def spread_among(points: Floats, k: int, given: int = 1) -> list[int]:
+    """`farthest_first` in Euclidean distance."""
+    return farthest_first(lambda a: np.square(points - points[a]).sum(axis=1), k, given)[0]
+
+
+def farthest_first(
+    distances_from: Callable[[int], Floats], k: int, given: int = 1
+) -> tuple[list[int], float]:
+    """Up to k members, and how far the next one would be.
+
+    They are the first `given`, and then each time the farthest from all that were chosen.
+    """
+    chosen, nearest = [0], distances_from(0)
+    while len(chosen) < k and nearest.max() > 0:
+        chosen.append(len(chosen) if len(chosen) < given else int(nearest.argmax()))
+        nearest = np.minimum(nearest, distances_from(chosen[-1]))
+    return chosen, float(nearest.max())

@@ -126,3 +126,8 @@ class Simplex:
 
 
 Space = Interval | Ball | Simplex
+
+
+def check_space(space: Space) -> None:
+    if not isinstance(space, Space):
+        raise TypeError(f"space must be a class of laws such as Interval(Poisson(), 0, 50), not {space!r}")

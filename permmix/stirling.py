@@ -25,3 +25,10 @@ def log_multinomial_peak(counts: ArrayLike) -> float:
     """log P(Multinomial(n, counts/n) = counts), for positive counts that sum to n."""
     peaks = log_poisson_peak(np.append(counts, np.sum(counts)))
     return float(peaks[:-1].sum() - peaks[-1])
+
+
+def log_even_peak(n: Floats | int, k: int) -> Floats:
+    """`log_multinomial_peak` for each n spread evenly over k ≤ n cells. At k = n it is log(n!/nⁿ)."""
+    each, larger = np.divmod(n, k)
+    whole, low, high = log_poisson_peak(np.array([n, each, each + 1]))
+    return (k - larger) * low + larger * high - whole

@@ -124,8 +124,6 @@ def _range(setting: str, spec: str, whole: bool) -> list[Any]:
         raise SweepError(f"{setting}: the count in {spec!r} must be from {fewest} to {MAX_POINTS:,}.")
     if scale == "log" and min(first, last) <= 0:
         raise SweepError(f"{setting}: both ends of {spec!r} must be positive.")
-    if scale == "lin":
-        inner = np.linspace(float(first), float(last), count)[1:-1].tolist()
-    else:
-        inner = np.geomspace(float(first), float(last), count)[1:-1].tolist()
+    spaced = np.linspace if scale == "lin" else np.geomspace
+    inner = spaced(float(first), float(last), count)[1:-1].tolist()
     return [first, *(map(round, inner) if whole else inner), last]

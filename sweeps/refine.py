@@ -5,6 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from permmix.results import Floats
+from sweeps.grid import real
 from sweeps.report.curves import Curve, classes, curves
 from sweeps.report.elbows import Slope, first_elbow, logs, plateaus, second_elbow
 
@@ -40,8 +41,7 @@ def _midpoints(curve: Curve, tolerance: float) -> set[float]:
     first = first_elbow(curve, *(Slope(plateau.value, 0) for plateau in plateaus(curve)))
     for elbow in (first, second_elbow(curve)):
         wanted |= (elbow.lower < middles) & (middles < elbow.upper)
-    # Sizes count to 12 digits.
-    return {float(f"{size:.12g}") for size in middles[wanted & (steps > tolerance)]} - set(curve.sizes)
+    return {real("a size", size) for size in middles[wanted & (steps > tolerance)]} - set(curve.sizes)
 
 
 def _sag(steps: Floats, rises: Floats) -> Floats:

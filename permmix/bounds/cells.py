@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from permmix.placement import farthest_first
 from permmix.results import Bracket, Floats, Ints
 
 
@@ -34,15 +35,6 @@ def best_runs(renyi: Floats, k: int, share_ends: bool = False) -> tuple[float, l
 
     level = float(levels[bisect_left(levels, True, key=lambda one: len(starts(one)) <= k)])
     return level, starts(level)
-
-
-def farthest_first(distances_from: Callable[[int], Floats], count: int) -> tuple[list[int], float]:
-    """`count` members, each as far as can be from those before it; and how far the next one would be."""
-    chosen, nearest = [0], distances_from(0)
-    while len(chosen) < count and nearest.max() > 0:
-        chosen.append(int(nearest.argmax()))
-        nearest = np.minimum(nearest, distances_from(chosen[-1]))
-    return chosen, float(nearest.max())
 
 
 def least_diameter(renyi: Floats, k: int) -> float:

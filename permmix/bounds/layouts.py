@@ -11,7 +11,7 @@ from permmix.bounds.rounding import down
 from permmix.bounds.witness import FEW_ITEMS, Witness, best, valued
 from permmix.mixture import Mixture
 from permmix.results import Floats
-from permmix.stirling import log_poisson_peak
+from permmix.stirling import log_even_peak
 
 COUNTS = np.unique(np.round(1.07 ** np.arange(443)))  # worth trying, from 1 to the limit on n
 
@@ -50,7 +50,7 @@ class Layout:
         if self.leaks.max() >= 1:
             return 0.0, 1
         h = np.append(COUNTS[k * COUNTS < n], n // k)
-        values = _log_types(h, k) + h * np.log1p(-self.leaks).sum()
+        values = h * np.log1p(-self.leaks).sum() - log_even_peak(k * h, k)
         return down(values.max() - 1e-13 * k), int(h[values.argmax()])
 
     def exact(self, h: int) -> Witness:
@@ -76,7 +76,7 @@ def best_of_layouts(layouts: Sequence[Layout], n: int, found: Witness) -> Witnes
             crossings = count * layout.leaks.sum()
             if layout.summable and (k <= 4 or k * count <= FEW_ITEMS) and crossings > 0.02:
                 stay = count * np.log1p(-np.minimum(layout.leaks, 0.5)).sum()
-                hopes.append((float(_log_types(np.array([count]), k)[0] + 0.6 * stay), k, count, layout))
+                hopes.append((float(0.6 * stay - log_even_peak(k * count, k)), k, count, layout))
     for hope, _, count, layout in sorted(hopes, key=lambda one: one[:3], reverse=True):
         if hope > found.value:
             with suppress(ValueError):  # the channel is past its size limit, so the diagonal stands
@@ -86,8 +86,3 @@ def best_of_layouts(layouts: Sequence[Layout], n: int, found: Witness) -> Witnes
 
 def best_limit(layouts: Sequence[Layout]) -> Witness:
     return best(Witness(layout.limit, "limit", layout.singles) for layout in layouts)
-
-
-def _log_types(h: Floats, k: int) -> Floats:
-    """−log P(Multinomial = (h, …, h))."""
-    return log_poisson_peak(k * h) - k * log_poisson_peak(h)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.optimize import minimize
 
-from permmix.bounds.cells import farthest_first
+from permmix.placement import spread_among
 from permmix.results import Floats
 
 _ROOMY = 8  # past this dimension, random points are already spread out
@@ -61,10 +61,7 @@ def _start(dim: int, k: int, rng: np.random.Generator) -> Floats:
     pool = rng.normal(size=(10 * k + 100 if dim <= _ROOMY else k, dim))
     radii = np.minimum(1.1 * rng.random((len(pool), 1)) ** (1 / dim), 0.999)
     directions = pool / np.linalg.norm(pool, axis=1, keepdims=True)
-    pool = radii * directions
-    chosen = list(range(k))
-    if dim <= _ROOMY:
-        chosen, _ = farthest_first(lambda a: np.square(pool - pool[a]).sum(axis=1), k)
+    chosen = spread_among(radii * directions, k) if dim <= _ROOMY else list(range(k))
     return (np.arcsin(radii) * directions)[chosen]
 
 

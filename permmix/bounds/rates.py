@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from permmix.bounds.geometries import geometry_for
-from permmix.checks import check_range
 from permmix.families import Gaussian, GaussianScale, Poisson
-from permmix.mixture import MAX_N
-from permmix.spaces import Ball, Interval, Simplex, Space
+from permmix.mixture import MAX_N, check_n
+from permmix.spaces import Ball, Interval, Simplex, Space, check_space
 
 _SUMMED = 256
 
@@ -35,7 +34,7 @@ def family_rates(space: Space) -> tuple[float, float] | None:
 
     Their logarithms are log₊, so that the two stay in order at small sizes.
     """
-    geometry_for(space)
+    check_space(space)
     if isinstance(space, Simplex):
         rate = -space.categories * math.log(space.floor) if space.floor else math.inf
         return (rate, rate) if space.floor < 0.5 else None
@@ -66,8 +65,8 @@ def phase_boundaries(space: Space, n: int) -> tuple[float, float] | None:
     They are σ and σ√(log n) for Gaussian means with |θ| ≤ size, and 1 and log n for Poisson rates
     in [0, size].
     """
-    geometry_for(space)
-    check_range("n", n, 2, MAX_N, whole=True)
+    check_space(space)
+    check_n(n)
     if _half_length(space) is None:
         return None
     if isinstance(space.family, Gaussian):

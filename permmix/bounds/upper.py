@@ -11,11 +11,10 @@ import numpy as np
 from permmix.bounds.caps import Caps
 from permmix.bounds.geometries import Geometry, geometry_for
 from permmix.bounds.rounding import up
-from permmix.checks import check_range
-from permmix.mixture import MAX_N
+from permmix.mixture import check_n
 from permmix.results import Floats
 from permmix.spaces import Space
-from permmix.stirling import log_poisson_peak
+from permmix.stirling import log_even_peak
 
 # Numbers of cells worth trying: every small one, then steps of 8%, across which the best bound barely moves.
 _CELLS = np.unique(np.round(1.08 ** np.arange(400))).astype(np.int64).tolist()
@@ -63,12 +62,13 @@ def diameter_bound(space: Space) -> float:
 
 def permutation_bound(n: int) -> float:
     """log(nⁿ/n!), for any n laws."""
-    return up(_log_types(_whole(n), int(n)))
+    n = check_n(n)
+    return up(-float(log_even_peak(n, n)))
 
 
 def truncated_bound(space: Space, n: int) -> float:
     """`spectral_bound` for at most n items, where no eigenvalue can add much more than log n."""
-    return up(_caps(space, n).truncated(_whole(n))[0])
+    return up(_caps(space, n).truncated(check_n(n))[0])
 
 
 def covering_bound(space: Space, n: int) -> tuple[float, int]:
@@ -76,11 +76,11 @@ def covering_bound(space: Space, n: int) -> tuple[float, int]:
 
     The exact cost of the cell counts stands in for Stirling's bound on it.
     """
-    geometry, n = geometry_for(space), _whole(n)
+    geometry, n = geometry_for(space), check_n(n)
 
     def bound(at: int) -> tuple[float, int]:
         within, cells = _within_cells(geometry, _CELLS[at])
-        return up(_log_types(n, min(cells, n)) + within), cells
+        return up(within - float(log_even_peak(n, min(cells, n)))), cells
 
     guesses = [1] if geometry.only_member is not None else geometry.cell_guesses(n)
     best = min(np.searchsorted(_CELLS, np.minimum(guesses, n)).tolist(), key=bound)
@@ -92,23 +92,12 @@ def covering_bound(space: Space, n: int) -> tuple[float, int]:
     return min(bound(0), bound(best))
 
 
-def _whole(n: int) -> int:
-    check_range("n", n, 2, MAX_N, whole=True)
-    return int(n)
-
-
 def _caps(space: Space, n: int | None) -> Caps:
     whole = geometry_for(space).whole
-    return whole if n is None else whole.of_items(_whole(n))
+    return whole if n is None else whole.of_items(check_n(n))
 
 
 @lru_cache(maxsize=16384)
 def _within_cells(geometry: Geometry, most: int) -> tuple[float, int]:
     caps = geometry.whole if most == 1 or geometry.only_member is not None else geometry.caps(most)
     return caps.copies * float(np.minimum(caps.spectral, caps.series).sum()), caps.cells
-
-
-def _log_types(n: int, k: int) -> float:
-    """−log P(Multinomial = h) for n items spread evenly over k ≤ n cells. At k = n it is log(nⁿ/n!)."""
-    each, larger = divmod(n, k)
-    return float(log_poisson_peak([n, each, each + 1]) @ np.array([1, larger - k, -larger])) if k > 1 else 0.0

@@ -6,8 +6,7 @@ from functools import lru_cache
 from permmix.bounds.geometries import Geometry, geometry_for
 from permmix.bounds.upper import upper_bounds
 from permmix.bounds.witness import Witness, best
-from permmix.checks import check_range
-from permmix.mixture import MAX_N, Mixture
+from permmix.mixture import MAX_N, Mixture, check_n
 from permmix.results import Bracket
 from permmix.spaces import Space
 
@@ -31,9 +30,7 @@ def worst_case(space: Space, n: int | None = None) -> WorstCase:
     Eq. 17 is a maximum over every m ≤ n, so the witness may have fewer than n items.
     """
     geometry = geometry_for(space)
-    if n is not None:
-        check_range("n", n, 2, MAX_N, whole=True)
-        n = int(n)
+    n = None if n is None else check_n(n)
     if geometry.only_member is not None:
         point = Mixture(space.family, [geometry.only_member], [2])
         return WorstCase(0.0, 0.0, witness=point, lower_method="one member", upper_method="one member")

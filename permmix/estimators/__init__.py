@@ -1,6 +1,7 @@
 """Estimators of θ₁, …, θₙ from the observations alone."""
 
 from collections.abc import Callable
+from typing import Any
 
 from permmix.estimators.contract import Estimator, check_family
 from permmix.estimators.james_stein import JamesStein
@@ -9,8 +10,7 @@ from permmix.estimators.npmle import NPMLE, FittedPrior
 from permmix.estimators.observation import Observation
 from permmix.estimators.robbins import Robbins
 from permmix.estimators.tweedie import Tweedie
-from permmix.families import Poisson
-from permmix.families.base import Family
+from permmix.families import Family, Poisson
 
 
 def _for_counts(estimator: Estimator) -> Callable[[Family], Estimator]:
@@ -21,7 +21,8 @@ def _for_counts(estimator: Estimator) -> Callable[[Family], Estimator]:
     return make
 
 
-ESTIMATORS: dict[str, Callable[[Family], Estimator]] = {
+# Each takes a family, and raises a ValueError if it does not suit.
+ESTIMATORS: dict[str, Callable[[Any], Estimator]] = {
     "observation": Observation,
     "james_stein": JamesStein,
     "tweedie": Tweedie,

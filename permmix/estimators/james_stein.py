@@ -1,7 +1,7 @@
 """Linear shrinkage of Gaussian means."""
 
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from permmix.checks import check_range
 from permmix.estimators.contract import check_family, nonempty
 from permmix.families import Gaussian
-from permmix.families.base import Family
 from permmix.results import Floats
 
 
@@ -20,14 +19,14 @@ class JamesStein:
     With fewer than three free coordinates no shrinkage dominates, and the observations are returned.
     """
 
-    family: Family
+    family: Gaussian
     toward: float | Literal["mean"] = 0.0
 
     def __post_init__(self) -> None:
         check_family(self, self.family, Gaussian)
         if not (isinstance(self.toward, str) and self.toward == "mean"):
-            limit = 1e14 * cast(Gaussian, self.family).sigma
-            check_range('toward, unless "mean",', cast(float, self.toward), -limit, limit)
+            limit = 1e14 * self.family.sigma
+            check_range('toward, unless "mean",', self.toward, -limit, limit)
 
     def __call__(self, x: ArrayLike) -> Floats:
         values = nonempty(self.family.check_observations(x))
@@ -37,5 +36,5 @@ class JamesStein:
             residuals, free = values - self.toward, values.size
         if free < 3:
             return values
-        spread = np.sum(cast(Gaussian, self.family).to_natural(residuals) ** 2)
+        spread = np.sum(self.family.to_natural(residuals) ** 2)
         return values - (free - 2) / max(spread, free - 2) * residuals

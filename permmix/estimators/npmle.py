@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permmix.checks import check_range
+from permmix.checks import check_range, scalars
 from permmix.estimators.cells import cell_starts, condense
 from permmix.estimators.certificate import log_gains, log_supremum, majorant
 from permmix.estimators.contract import check_family, scalar_observations
 from permmix.estimators.likelihoods import Noise, log_kernel, neighbours, posterior_means, run_starts
 from permmix.estimators.newton import maximise
 from permmix.families import Gaussian, Poisson
-from permmix.families.base import Family, scalars
 from permmix.results import Floats, Ints
 from permmix.stirling import log_poisson_peak
 
@@ -48,7 +46,7 @@ class NPMLE:
     least observation to the greatest.
     """
 
-    family: Family
+    family: Noise
     grid: ArrayLike | None = None
 
     def __post_init__(self) -> None:
@@ -56,7 +54,7 @@ class NPMLE:
         if self.grid is None:
             return
         if np.ndim(self.grid) == 0:
-            check_range("grid, as a number of points,", cast(float, self.grid), 2, MAX_GRID, whole=True)
+            check_range("grid, as a number of points,", self.grid, 2, MAX_GRID, whole=True)
         else:
             points = np.unique(self.family.check_atoms(scalars(self.grid, "grid")))
             check_range("the number of points in grid", len(points), 1, MAX_GRID, whole=True)
@@ -64,7 +62,7 @@ class NPMLE:
 
     def __call__(self, x: ArrayLike) -> Floats:
         values = scalar_observations(self.family, x)
-        return _means(cast(Noise, self.family), values, *self._sample(values).likeliest_prior())
+        return _means(self.family, values, *self._sample(values).likeliest_prior())
 
     def fit(self, x: ArrayLike) -> FittedPrior:
         sample = self._sample(scalar_observations(self.family, x))
@@ -76,7 +74,7 @@ class NPMLE:
         grid = None if self.grid is None else np.asarray(self.grid, dtype=float)
         if grid is not None and grid.ndim == 0:
             grid = np.unique(np.linspace(values[0], values[-1], int(grid)))
-        return Sample(cast(Noise, self.family), values, repeats, grid)
+        return Sample(self.family, values, repeats, grid)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
+from permmix.checks import numbers_or_vectors
 from permmix.estimators.contract import check_family, nonempty
-from permmix.families import Gaussian, Poisson, ScipyFamily
-from permmix.families.base import Family, numbers_or_vectors
+from permmix.families import Family, Gaussian, Poisson, ScipyFamily
 from permmix.results import Floats
 
 

@@ -1,7 +1,6 @@
 """Tweedie's formula with a kernel estimate of the density."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +10,6 @@ from permmix.estimators.cells import cell_starts, condense
 from permmix.estimators.contract import check_family, scalar_observations
 from permmix.estimators.likelihoods import posterior_means
 from permmix.families import Gaussian
-from permmix.families.base import Family
 from permmix.results import Floats
 
 _CELL = 1 / 8  # of a bandwidth
@@ -25,17 +23,17 @@ class Tweedie:
     the density that σ²/h² coinciding points would give: it keeps stray points from leaping far.
     """
 
-    family: Family
+    family: Gaussian
     bandwidth: float | None = None
 
     def __post_init__(self) -> None:
         check_family(self, self.family, Gaussian)
         if self.bandwidth is not None:
-            sigma = cast(Gaussian, self.family).sigma
+            sigma = self.family.sigma
             check_range("bandwidth", self.bandwidth, 1e-6 * sigma, 1e6 * sigma)
 
     def __call__(self, x: ArrayLike) -> Floats:
-        values, sigma = scalar_observations(self.family, x), cast(Gaussian, self.family).sigma
+        values, sigma = scalar_observations(self.family, x), self.family.sigma
         h = self.bandwidth or sigma / np.sqrt(max(np.log(len(values)), 1))
         kernel, scaled = Gaussian(), (values - np.median(values)) / h
         distinct, repeats = np.unique(scaled, return_counts=True)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from permmix.channel import Channel
-from permmix.checks import finite_array
+from permmix.checks import scalars
 from permmix.families.panels import natural_edges, panel_channel
 from permmix.results import Floats, Ints
 
@@ -109,17 +109,3 @@ class ScalarFamily(Family):
 def nearest(atoms: Floats, x: Floats) -> Floats:
     """For each x, the nearest of the sorted atoms."""
     return atoms[np.searchsorted(atoms[:-1] / 2 + atoms[1:] / 2, x)]
-
-
-def scalars(values: ArrayLike, name: str) -> Floats:
-    array = finite_array(values, name)
-    if array.ndim != 1:
-        raise ValueError(f"{name} must be a flat list of numbers, not of shape {array.shape}")
-    return array
-
-
-def numbers_or_vectors(values: ArrayLike, name: str) -> Floats:
-    array = finite_array(values, name)
-    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
-        raise ValueError(f"{name} must be a list of numbers or of vectors, not of shape {array.shape}")
-    return array

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from permmix.channel import Channel, Patch
-from permmix.checks import finite_array, require
-from permmix.families.base import Family, scalars
+from permmix.checks import finite_array, require, scalars
+from permmix.families.base import Family
 from permmix.families.pointwise import LOG_INTEGRANDS, renyi_from
 from permmix.results import Floats, Ints
 

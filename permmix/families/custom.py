@@ -12,7 +12,8 @@ from scipy.spatial.distance import squareform
 from scipy.special import logsumexp
 
 from permmix.channel import Channel, Patch
-from permmix.families.base import Divergence, Family, numbers_or_vectors, scalars
+from permmix.checks import numbers_or_vectors, scalars
+from permmix.families.base import Divergence, Family
 from permmix.families.laws import Law, log_densities
 from permmix.families.pointwise import LOG_INTEGRANDS, renyi_from
 from permmix.families.quadrature import Integrands, Rule, rule_for

@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import erf
 
 from permmix.channel import Channel
-from permmix.checks import require
-from permmix.families.base import ScalarFamily, nearest, numbers_or_vectors
+from permmix.checks import numbers_or_vectors, require
+from permmix.families.base import ScalarFamily, nearest
 from permmix.families.vectors import vector_channel
 from permmix.results import Floats, Ints
 

@@ -9,7 +9,7 @@ from permmix.bounds.geometries.interval import IntervalGeometry
 from permmix.bounds.geometries.simplex import SimplexGeometry
 from permmix.bounds.rulers import RULERS
 from permmix.families import Categorical, Family
-from permmix.spaces import Ball, Interval, Space
+from permmix.spaces import Ball, Interval, Space, check_space
 
 
 def has_proofs(family: Family) -> bool:
@@ -18,8 +18,7 @@ def has_proofs(family: Family) -> bool:
 
 
 def geometry_for(space: Space) -> Geometry:
-    if not isinstance(space, Space):
-        raise TypeError(f"space must be a class of laws such as Interval(Poisson(), 0, 50), not {space!r}")
+    check_space(space)
     return _geometry(space)
 
 

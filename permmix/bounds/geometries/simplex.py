@@ -18,6 +18,7 @@ from permmix.bounds.witness import Witness, best, valued
 from permmix.mixture import MAX_N, Mixture
 from permmix.results import Floats, Ints
 from permmix.spaces import Simplex
+from permmix.spectra import Spectrum
 
 _LUMPY = 100  # items at a corner, past which one more or less changes little
 
@@ -39,9 +40,8 @@ class SimplexGeometry(Geometry):
         def cell_of(atoms: ArrayLike) -> Ints:
             q = (self.space.family.check_atoms(atoms) - floor * (np.arange(m) == 0)) / (1 - floor)
             if m == 2:
-                return np.minimum(_angle(np.minimum(q[:, 1], 1) * (1 - floor)) / arc * k, k - 1).astype(
-                    np.int64
-                )
+                angles = np.arcsin(np.sqrt(np.minimum(q[:, 1], 1) * (1 - floor)))
+                return np.minimum(angles / arc * k, k - 1).astype(np.int64)
             sums = np.minimum(np.cumsum(np.floor(np.maximum(q, 0) * (s + m - 1) + 1e-13), axis=1), s)
             ranks = [sum(math.comb(int(c) + i, i + 1) for i, c in enumerate(row[:-1])) for row in sums]
             return np.array(ranks, np.int64)
@@ -68,11 +68,12 @@ class SimplexGeometry(Geometry):
 
     def limit(self) -> Witness:
         corners, floor = self.space.categories - 1, self.space.floor
-        values = self._eigenvalues()
         gaps = np.append(np.full(corners - 1, floor), floor * MAX_N / (MAX_N - corners * (1 - floor)))
         with np.errstate(divide="ignore"):
-            logs = np.where(values > 0.5, np.log(gaps) + np.log1p(values), np.log1p(-(values**2)))
-        return Witness(down(-logs.sum() / 2), "limit", self._mixture(MAX_N - corners, corners, corners))
+            found = Spectrum(np.append(1.0, self._eigenvalues()), np.log(gaps))
+        return Witness(
+            down(found.limiting_log1p_chi2), "limit", self._mixture(MAX_N - corners, corners, corners)
+        )
 
     def search(self, n: int) -> Witness:
         """Even counts on the corners (Appendix A.1), with all other items or none at the base."""
@@ -120,7 +121,3 @@ class SimplexGeometry(Geometry):
         if s:
             return math.log1p(-(1 - floor) * rank / (s + rank))
         return math.log(floor) if floor else -math.inf
-
-
-def _angle(mass: Floats) -> Floats:
-    return np.arcsin(np.sqrt(mass))

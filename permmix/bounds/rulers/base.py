@@ -12,7 +12,10 @@ from permmix.spaces import Interval
 
 @dataclass(frozen=True)
 class Ruler(ABC):
-    """Measures cells of `space`. A cell is a pair of ends, in coordinates that the ruler chooses."""
+    """Measures cells of `space`. A cell is a pair of ends, in coordinates that the ruler chooses.
+
+    Override `lengths` and `split` unless those are the natural scale, and cells of one length are congruent.
+    """
 
     space: Interval
     quadratic: ClassVar[bool] = True  # whether every diameter is exactly length²/4
@@ -26,13 +29,13 @@ class Ruler(ABC):
     def length(self) -> float:
         return float(self.lengths(*self.whole)[0])
 
-    @abstractmethod
     def lengths(self, lows: Floats, highs: Floats) -> Floats:
         """On the natural scale, to relative accuracy."""
+        return highs - lows
 
-    @abstractmethod
     def split(self, lows: Floats, highs: Floats, k: int) -> tuple[Floats, Floats]:
         """A row of k pieces for each cell, or of one piece if they are all congruent."""
+        return np.zeros((len(lows), 1)), (highs - lows)[:, None] / k
 
     def can_split(self, k: int) -> bool:
         """Whether k cells can be measured one by one in reasonable time."""

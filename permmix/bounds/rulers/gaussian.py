@@ -17,12 +17,6 @@ class GaussianRuler(Ruler):
     def whole(self) -> tuple[Floats, Floats]:
         return np.zeros(1), self.space.family.to_natural([self.space.high - self.space.low])
 
-    def lengths(self, lows: Floats, highs: Floats) -> Floats:
-        return highs - lows
-
-    def split(self, lows: Floats, highs: Floats, k: int) -> tuple[Floats, Floats]:
-        return np.zeros((len(lows), 1)), (highs - lows)[:, None] / k
-
     def pair_log_gaps(self, lows: Floats, highs: Floats) -> Floats:
         return normal_log_gaps(highs - lows)  # even weights are the worst
 

@@ -7,7 +7,6 @@ from numba import njit
 from scipy.special import erf, erfc
 
 from permmix.bounds.rulers.base import Ruler
-from permmix.bounds.rulers.gaussian import GaussianRuler
 from permmix.bounds.rulers.poisson import tangent_floor
 from permmix.results import Floats
 
@@ -19,7 +18,6 @@ class ScaleRuler(Ruler):
     """Coordinates are √2 log σ."""
 
     quadratic = False
-    lengths, split = GaussianRuler.lengths, GaussianRuler.split
 
     @property
     def whole(self) -> tuple[Floats, Floats]:
