@@ -21,7 +21,10 @@ TOPICS = {
     "finite_n": (divergences.finite_n, f"Corollary 1.8: the worst case at a given n. {_RATES}"),
     "regret_gaps": (regrets.transfer, f"Theorems 1.9 and 1.11: the largest regret gap found. {_RATES}"),
     "total_regrets": (regrets.equivalence, "Corollaries 1.10 and 1.12: the regrets of the best estimator."),
-    "open_questions": (questions.open_questions, "Open questions. The gap's rates have the constant 1."),
+    "open_questions": (
+        questions.open_questions,
+        "Open questions. The gap's rates along h have the constant 1; other dashed lines are scaled.",
+    ),
 }
 
 

@@ -34,7 +34,7 @@ def open_questions(tables: dict[str, pa.Table]) -> Iterator[Finding]:
     yield conjecture(exact)
     yield variance(select(tables["scale"]))
     for family in CASES:
-        yield sharpness(family, select(tables[f"{family}_gap"]))
+        yield sharpness(family, tables)
 
 
 def limit(tables: list[pa.Table]) -> Finding:
@@ -121,11 +121,12 @@ def variance(table: pa.Table) -> Finding:
     return Finding("Normal variance", "V grows like M, not M log M", measurement, verdict, (panel,))
 
 
-def sharpness(family: str, table: pa.Table) -> Finding:
+def sharpness(family: str, tables: dict[str, pa.Table]) -> Finding:
     """Whether some design reaches case 1's rate. Designs that fall short do not show that none can."""
     theorem, _, rates = CASES[family]
     verdicts, texts = [], []
-    for key, (column, curve) in bounded_curves(table).items():
+    curves = bounded_curves(tables, family)
+    for key, (column, curve) in curves.items():
         x, gaps, errors = (numbers(curve, name) for name in (column, "regret_gap", "regret_gap_error"))
         scale, symbol = (np.log(x), "log n") if column == "n" else (x, key)
         own, predicted = exponent(scale, gaps, errors), exponent(scale, numbers(curve, "regret_rate"))
@@ -133,18 +134,19 @@ def sharpness(family: str, table: pa.Table) -> Finding:
         slope = exponent(numbers(curve, "regret_rate"), gaps, errors)
         verdict = (at_most if key == "small h" else at_least)(slope, 1, f"the gap along {key}")
         verdicts.append(verdict)
-    series = []
-    for n in np.unique(numbers(table, "n"))[[0, -1]] if len(table) else []:
-        curve = largest(select(table, n=int(n)), "regret_gap", "size")
-        x, gaps, errors, rate = (
-            numbers(curve, name) for name in ("size", "regret_gap", "regret_gap_error", "regret_rate")
-        )
-        series += [Series(f"n = {n:g}", x, gaps, errors), Series("rate", x, rate, guide=True)]
+    small = largest(select(tables[f"{family}_small_h"]), "regret_gap", "size")
+    h, gaps, errors, rate = (
+        np.concatenate([numbers(part, name) for part in (small, curves["large h"][1])])
+        for name in ("size", "regret_gap", "regret_gap_error", "regret_rate")
+    )
+    along_h = [Series("largest gap", h, gaps, errors), Series("rate", h, rate, guide=True)]
+    ns, gaps, errors = (numbers(curves["n"][1], name) for name in ("n", "regret_gap", "regret_gap_error"))
+    along_n = [Series("largest gap", ns, gaps, errors), guide("√(log n)", ns, np.log(ns) ** 0.5, gaps)]
     claim = f"Is case 1 of {theorem} sharp?"
     return Finding(
         claim,
         f"The largest gap grows like {rates['bounded']}",
         f"Exponents of the largest gap found against {'; '.join(texts)}",
         weakest(*verdicts),
-        (Panel(claim, "h", "largest gap", series),),
+        (Panel(claim, "h", "gap", along_h), Panel(claim, "n", "gap", along_n)),
     )

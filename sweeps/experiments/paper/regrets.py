@@ -38,7 +38,6 @@ CASES = {
         },
     ),
 }
-# Against a rate that falls to 0 with h, a gap stays bounded by falling faster.
 _SMALL_H = 0.5
 
 
@@ -46,7 +45,7 @@ def transfer(tables: dict[str, pa.Table]) -> Iterator[Finding]:
     for family, (theorem, _, rates) in CASES.items():
         for number, (design, rate) in enumerate(rates.items(), start=1):
             if number == 1:
-                curves = bounded_curves(select(tables[f"{family}_gap"]))
+                curves = bounded_curves(tables, family)
             else:
                 curves = {"n": ("n", upper_half(select(tables[f"{family}_tails"], design=design)))}
             verdicts, texts, panels = zip(
@@ -68,14 +67,13 @@ def transfer(tables: dict[str, pa.Table]) -> Iterator[Finding]:
             )
 
 
-def bounded_curves(table: pa.Table) -> dict[str, tuple[str, pa.Table]]:
-    """The largest gap over the designs: along small h and large h at the largest n, and along n."""
-    h, ns = numbers(table, "size"), numbers(table, "n")
-    last = ns == ns.max(initial=0)
+def bounded_curves(tables: dict[str, pa.Table], family: str) -> dict[str, tuple[str, pa.Table]]:
+    """The largest gap over the designs: along small h, along large h, and along n."""
+    small, large, each = (select(tables[f"{family}_{part}"]) for part in ("small_h", "large_h", "each_n"))
     return {
-        "small h": ("size", largest(table.filter(last & (h <= _SMALL_H)), "regret_gap", "size")),
-        "large h": ("size", upper_half(largest(table.filter(last & (h > _SMALL_H)), "regret_gap", "size"))),
-        "n": ("n", upper_half(largest(table.filter(h == h.max(initial=0)), "regret_gap", "n"))),
+        "small h": ("size", largest(small.filter(numbers(small, "size") <= _SMALL_H), "regret_gap", "size")),
+        "large h": ("size", largest(large, "regret_gap", "size")),
+        "n": ("n", largest(each, "regret_gap", "n")),
     }
 
 
@@ -84,6 +82,7 @@ def _along(key: str, column: str, table: pa.Table) -> tuple[Verdict, str, list[S
         numbers(table, name) for name in (column, "regret_gap", "regret_gap_error", "regret_rate")
     )
     slope = exponent(rates, gaps, errors)
+    # Against a rate that falls to 0 with h, a gap stays bounded by falling faster.
     verdict = (at_least if key == "small h" else at_most)(slope, 1, "the gap")
     span = f" from {x[0]:.3g} to {x[-1]:.3g}" if len(x) else ""
     return (

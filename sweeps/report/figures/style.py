@@ -102,7 +102,9 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
         ticks = [10.0**power for power in range(first, last + 1) if power % stride == 0]
     else:
         ticks = np.outer(10.0 ** np.arange(first - 1, last + 1), [1, 2, 5]).ravel().tolist()
-        if sum(low <= tick <= high for tick in ticks) < 3:
+        if (count := sum(low <= tick <= high for tick in ticks)) > 6:
+            ticks = np.outer(10.0 ** np.arange(first - 1, last + 1), [1, 3]).ravel().tolist()
+        elif count < 3:
             ticks = list(ticker.MaxNLocator(4).tick_values(low, high))
     ticks = [tick for tick in ticks if low <= tick <= high]
     if all(0.01 <= tick <= 1000 for tick in ticks):

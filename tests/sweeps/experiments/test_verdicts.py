@@ -66,14 +66,14 @@ def test_m_is_told_from_m_log_m(lower, upper, word):
 
 @pytest.mark.parametrize(("power", "word"), [(0.5, SUPPORTED), (1, SUPPORTED), (1.5, NOT_SUPPORTED)])
 def test_a_gap_that_outgrows_its_rate_is_noticed(power, word):
-    h, ns = (axis.ravel() for axis in np.meshgrid(np.geomspace(1 / 32, 64, 12), 10 ** np.arange(2, 7)))
-    rates = np.minimum(h**4, h * np.log(ns) ** 1.5)
-    gaps = np.where(h < 1, rates, rates**power) / 10
-    bounded = table(size=h, n=ns, regret_gap=gaps, regret_gap_error=gaps / 50, regret_rate=rates)
-    tails = bounded.append_column("design", [["none"] * len(h)])
-    found = list(
-        regrets.transfer(
-            {f"{f}_{k}": t for f in regrets.CASES for k, t in (("gap", bounded), ("tails", tails))}
+    def gaps(h, n):
+        rates = np.minimum(h**4, h * np.log(n) ** 1.5)
+        values = np.where(h < 1, rates, rates**power) / 10
+        return table(
+            design="none", size=h, n=n, regret_gap=values, regret_gap_error=values / 50, regret_rate=rates
         )
-    )
+
+    each_n = gaps(64.0, 10 ** np.arange(3, 13))
+    parts = {"small_h": gaps(1 / X, 10**9), "large_h": gaps(4 * X, 10**9), "each_n": each_n, "tails": each_n}
+    found = list(regrets.transfer({f"{f}_{key}": part for f in regrets.CASES for key, part in parts.items()}))
     assert [one.verdict.word for one in found[:2]] == [word, OUT_OF_REACH]
