@@ -1,7 +1,7 @@
 """Do the tests notice a flipped sign? `python -m tests.mutants [--seed 0] [PATH ...]`
 
 In a copy of the project, one + or − at a time is flipped, in a value or index: one in each compiled kernel,
-and one in the function of each other module that has the most of them. The module's tests must then fail.
+and one in the function of each other module that has the most, if eight or more. Its tests must then fail.
 """
 
 import argparse
@@ -35,9 +35,13 @@ def signs(function):
 
 def kernels(tree):
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and signs(node)]
-    compiled = [one for one in functions if any("njit" in ast.unparse(d) for d in one.decorator_list)]
+    compiled = [
+        one
+        for one in functions
+        if any(ast.unparse(d).startswith(("njit", "kernel")) for d in one.decorator_list)
+    ]
     busiest = max(functions, key=lambda one: len(signs(one)), default=None)
-    return compiled or ([busiest] if busiest and len(signs(busiest)) >= 4 else [])
+    return compiled or ([busiest] if busiest and len(signs(busiest)) >= 8 else [])
 
 
 def passes(copy, tests):

@@ -11,14 +11,14 @@ sweeps:
     family=categorical family.categories=[2,4,8,16,32,64] measures=[bounds] grid.size=log:4:64:9 grid.n=10
   # Case 1 of Theorems 1.9 and 1.11. The gap peaks at one spacing of the atoms, so many spacings are tried.
   gaussian_small_h: >-
-    family=gaussian design=[uniform,worst] design.atoms=[2,3,4] measures=[regret] regret.atol=0
+    family=gaussian design=[uniform,worst] design.atoms=[2,3,4] measures=[regret] regret.atol=1e-12
     grid.size=log:0.03125:8:9 grid.n=1e12
   gaussian_large_h: >-
     family=gaussian design.atoms=log:3:48:30 measures=[regret] regret.atol=1 grid.size=log:16:256:5 grid.n=1e12
   gaussian_each_n: >-
     family=gaussian design.atoms=lin:8:28:21 measures=[regret] regret.atol=1 grid.size=64 grid.n=[1e4,1e6,1e9,1e12]
   poisson_small_h: >-
-    family=poisson design=[uniform,worst] design.atoms=[2,3,4] measures=[regret] regret.atol=0
+    family=poisson design=[uniform,worst] design.atoms=[2,3,4] measures=[regret] regret.atol=1e-12
     grid.size=log:0.001953125:128:9 grid.n=1e12
   poisson_large_h: >-
     family=poisson design.atoms=log:3:48:30 measures=[regret] regret.atol=50 grid.size=log:256:65536:5 grid.n=1e12

@@ -1,0 +1,70 @@
+"""Pieces whose faults would only loosen a bracket or misguide the search, and so break no inequality."""
+
+import numpy as np
+import pytest
+from scipy.stats import poisson
+
+import permmix as pm
+from permmix.bounds import surrogate
+from permmix.bounds.caps import Caps
+from permmix.bounds.geometries import geometry_for
+
+SPACES = [
+    pm.Interval(pm.Gaussian(), -9, 9),
+    pm.Interval(pm.Poisson(), 1, 110),
+    pm.Interval(pm.GaussianScale(), 1e-6, 1e6),
+]
+
+
+def test_n_items_have_room_for_only_n_minus_1_eigenvalues():
+    caps = Caps(np.log([[0.5, 0.9]]), np.array([9.0]), np.array([9.0]), 1)
+    assert [caps.of_items(n).traces[0] for n in (2, 3, 6, 1000)] == pytest.approx([0.5, 0.6, 0.9, 9])
+
+
+def test_a_cell_too_small_to_split_has_the_sum_of_its_diameters_as_its_tail():
+    caps = geometry_for(pm.Interval(pm.Poisson(), 1e13, 1e13 + 1)).caps(10**4)
+    assert caps.tails[0] == pytest.approx(
+        -caps.log_gaps[0, 0] * (1 / np.arange(2, 1e6) ** 2).sum(), rel=1e-4, abs=0
+    )
+
+
+def test_the_stand_in_has_poissons_peak():
+    for h in (1, 7, 99, 100, 130):
+        assert surrogate._log_peak(float(h)) == pytest.approx(poisson.logpmf(h, h), abs=2e-12)
+
+
+@pytest.mark.parametrize("count", [3.0, 40.0, 1e5])
+def test_the_stand_in_is_exact_or_nearly_so_for_two_atoms(count):
+    mixture = pm.Mixture(pm.Gaussian(), [0, 4], [count, 2 * count])
+    flow = np.exp(pm.spectrum(mixture).log_gaps) * count * 2 / 3
+    (value,) = surrogate.pair_values(np.log(flow), np.array([count]), np.array([2 * count]))
+    assert value == pytest.approx(pm.log1p_chi2(mixture).value, rel=1e-9 if flow < 25 else 1e-3)
+
+
+def test_crowding_is_the_chance_of_leaving_one_way_only():
+    p, q = 0.02, 0.03
+    expected = 50 * np.log((1 - p - q) / (1 - p) / (1 - q))
+    assert surrogate._crowding(50 * p, 50 * q, 50.0) == pytest.approx(expected, rel=1e-6)
+    assert surrogate._crowding(15.0, 15.0, 50.0) < 50 * np.log(0.4 / 0.49) - 100
+
+
+@pytest.mark.parametrize("space", SPACES, ids=lambda space: type(space.family).__name__)
+def test_the_stand_in_follows_the_true_value_and_its_own_gradient(space):
+    ruler = geometry_for(space).ruler
+    start = space.family.to_natural(space.low)
+    positions, counts = ruler.length * np.array([0.01, 0.3, 0.68, 0.99]), np.array([60.0, 25.0, 40.0, 90.0])
+
+    def stand_in(positions, counts):
+        flows = ruler.flows(positions[:-1], positions[1:], counts[:-1], counts[1:])
+        return surrogate.chain_value(flows, counts)
+
+    value, by_position, by_count = stand_in(positions, counts)
+    exact = pm.log1p_chi2(
+        pm.Mixture(space.family, space.family.from_natural(start + positions), counts)
+    ).value
+    assert value == pytest.approx(exact, rel=3e-3)
+    for a, step in enumerate(1e-4 * np.eye(4)):
+        moved = stand_in(positions + step, counts)[0] - stand_in(positions - step, counts)[0]
+        grown = stand_in(positions, counts * np.exp(step))[0] - stand_in(positions, counts / np.exp(step))[0]
+        grown += 1e-4 * counts[a] / counts.sum()  # n is held fixed, so −½ log n has no part
+        assert (by_position[a], by_count[a]) == pytest.approx((moved / 2e-4, grown / 2e-4), abs=2e-3)
