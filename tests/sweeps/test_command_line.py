@@ -45,7 +45,7 @@ def test_default_grids(parse, family, ends):
         ("regret.rtol=-1", "regret.rtol"),
         ("cluster.workers=0", "cluster.workers"),
         ("output=gs://bucket/dir", "output"),
-        ("family=[gaussian,poisson]", "--multirun"),
+        ("family=[gaussian,poison]", "Did you mean poisson"),
         ("design=[uniform,unifrom]", "Did you mean uniform"),
         ("design.atoms=[]", "design.atoms"),
         ("seed=lin:0:1e5:100001", "limit"),
@@ -82,6 +82,14 @@ def test_the_default_name_follows_the_table_and_not_its_spelling(parse):
     (first,) = parse("grid.size=[1,2]", "design.atoms=10")
     assert parse("grid.size=lin:1:2:2", "design.atoms=1e1", "cluster=serial")[0].name == first.name
     assert parse("grid.size=[1,2]", "design.atoms=11")[0].name != first.name
+
+
+def test_a_list_of_families_gives_a_sweep_for_each(parse):
+    sweeps = parse("family=[gaussian,poisson]", "seed=[0,1]")
+    assert [(one.jobs[0].case.family.name, len(one.jobs)) for one in sweeps] == [
+        ("gaussian", 2),
+        ("poisson", 2),
+    ]
 
 
 def test_sweeps_of_a_multirun_never_share_a_name(parse, tmp_path):
