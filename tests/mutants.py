@@ -7,10 +7,12 @@ and one in the function of each other module that has the most, if eight or more
 import argparse
 import ast
 import random
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -18,7 +20,6 @@ FLIPPED = {ast.Add: ast.Sub, ast.Sub: ast.Add}
 TOP = [
     f"tests/test_{name}.py" for name in ("spectra", "laplacian", "members", "graphs", "spaces", "divergence")
 ]
-# By package, the likeliest to fail first.
 TESTS = {
     "bounds": ["tests/bounds"],
     "decisions": ["tests/decisions"],
@@ -44,12 +45,25 @@ def kernels(tree):
     return compiled or ([busiest] if busiest and len(signs(busiest)) >= 8 else [])
 
 
+def pytest(copy, *arguments):
+    command = [sys.executable, "-B", "-m", "pytest", "-x", "-q", "-p", "no:cacheprovider", *arguments]
+    return subprocess.run(command, cwd=copy, capture_output=True, text=True, timeout=1800)
+
+
+@cache
+def quickest_first(copy, *tests):
+    run = pytest(copy, "--durations=0", "--durations-min=0", *tests)
+    assert run.returncode == 0, f"{tests} fail with no mutant"
+    return re.findall(r"^[\d.]+s call +(.+)$", run.stdout, re.MULTILINE)[::-1]
+
+
 def passes(copy, tests):
-    command = [sys.executable, "-B", "-m", "pytest", "-x", "-q", "-p", "no:cacheprovider", *tests]
     try:
-        return subprocess.run(command, cwd=copy, capture_output=True, timeout=1800).returncode == 0
+        status = pytest(copy, *tests).returncode
     except subprocess.TimeoutExpired:
         return False
+    assert status not in (4, 5), "pytest did not find the tests"
+    return status == 0
 
 
 def main():
@@ -57,7 +71,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("paths", nargs="*", default=["permmix"])
     args = parser.parse_args()
-    survivors, checked = 0, set()
+    survivors = 0
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(
             shutil.copytree(ROOT, Path(scratch, "copy"), ignore=shutil.ignore_patterns(".*", "results"))
@@ -71,13 +85,11 @@ def main():
             )
             tree = ast.parse(source)
             for function in kernels(tree):
-                if name.parts[1] not in checked and name.parts[1] in TESTS:
-                    assert passes(copy, tests), f"{tests} fail with no mutant"
-                    checked.add(name.parts[1])
+                ordered = quickest_first(copy, *tests)
                 node = random.Random(f"{args.seed} {function.name}").choice(signs(function))
                 before, node.op = ast.unparse(node), FLIPPED[type(node.op)]()
                 path.write_text(ast.unparse(tree), encoding="utf-8")
-                survived = passes(copy, tests)
+                survived = passes(copy, ordered)
                 path.write_text(source, encoding="utf-8")
                 node.op = FLIPPED[type(node.op)]()
                 survivors += survived
