@@ -98,7 +98,19 @@ def _graded_log_eigenvalues(weights: Floats, masses: Floats) -> Floats:
     singular = svdvals(factor)
     if singular[-1] < 1e-5 * singular[0]:  # Jacobi's method is slower, but ignores the columns' scales
         scaled, _, _, work, _, info = lapack.dgejsv(factor, joba=0, jobu=3, jobv=3, jobr=0, jobp=0)
-        if info:
+        plain, singular = singular, np.sort(scaled * work[0] / work[1])[::-1]
+        # With a thousand values it can run out of sweeps on rotations that no longer change them.
+        if info and not _confirmed(singular, plain, factor):
             raise ArithmeticError(f"the Jacobi SVD did not converge (LAPACK code {info})")
-        singular = np.sort(scaled * work[0] / work[1])[::-1]
     return 2 * np.log(singular)
+
+
+def _confirmed(singular: Floats, plain: Floats, factor: Floats) -> bool:
+    """The large values by the `plain` SVD, and all by their product: it is least for orthogonal columns."""
+    large = plain > 1e-5 * plain[0]
+    scales = np.abs(factor).max(axis=0)
+    log_volume = np.log(svdvals(factor / scales)).sum() + np.log(scales).sum()
+    return (
+        np.allclose(singular[large], plain[large], 1e-9, 0)
+        and abs(np.log(singular).sum() - log_volume) < 1e-9
+    )

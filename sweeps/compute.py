@@ -96,7 +96,9 @@ def _progress(total: int) -> Iterator[Callable[[int], None]]:
         nonlocal logged
         bar.advance(task.id, count)
         if not console.is_terminal and time.monotonic() - logged > LOG_SECONDS:
-            left = "" if task.time_remaining is None else f", about {task.time_remaining / 60:.0f} min left"
+            left = (
+                "" if task.time_remaining is None else f", about {task.time_remaining // 60 + 1:.0f} min left"
+            )
             print(f"{task.percentage:.0f}% done{left}.", file=sys.stderr, flush=True)
             logged = time.monotonic()
 

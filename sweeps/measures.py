@@ -88,7 +88,8 @@ def estimators(point: Point, names: list[str], rtol: float, atol: float) -> dict
     columns = {"separable_mse": found.separable_mse, "pi_mse": found.pi_mse}
     for name, scores in found.regrets.items():
         columns |= {f"{column_prefix(name)}_{key}": score for key, score in vars(scores).items()}
-    return columns | {"draws": found.draws, "tail_condition": point.design.condition}
+    fewer = "" if point.mixture.n == point.n else f", {point.mixture.n} items"  # as a witness may have
+    return columns | {"draws": found.draws, "tail_condition": point.design.condition + fewer}
 
 
 @dataclass(frozen=True)

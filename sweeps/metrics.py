@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweeps.report.curves import spread
+
 MAX_CURVES, MAX_STEPS, MAX_COLUMNS = 12, 100, 20
 # MLflow's charts are linear, so these are logged as logarithms too.
 LOG_SCALE = ("size", "worst_lower", "worst_upper", "log1p_chi2", "regret_gap")
@@ -46,4 +48,4 @@ def curves(table: pa.Table) -> Iterator[tuple[int, list[tuple[str, Any, int]]]]:
 
 
 def _spread(values: Any, most: int) -> list[int]:
-    return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)].tolist()
+    return values[spread(len(values), most)].tolist()

@@ -17,8 +17,9 @@ from sweeps.errors import SweepError
 MAX_BYTES = 200_000_000
 THETA, COUNT = re.compile(r"(?:thetas?|θ)(?:[_ ]?(\d+))?"), re.compile("counts?")
 _ROW_LABELS = re.compile(r"id|index|__index_level_\d+__")
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?\b.*|(sum|mean|average|all|overall):?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_NUMERIC = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")  # a number however it is written, such as 1,000 or 90%
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
 _HEADER_LINES = 50  # among which the header is looked for
 
@@ -59,6 +60,10 @@ def _parquet(path: Path) -> tuple[Columns, Callable[[int], str]]:
 def _text(path: Path) -> tuple[Columns, Callable[[int], str]]:
     text = path.read_text(encoding="utf-8-sig")
     separator, start, names = _header(text.split("\n", _HEADER_LINES)[:_HEADER_LINES])
+    if not start and text.startswith("0\n"):
+        raise ValueError(
+            "its first line, 0, may be a θ or pandas's name for a column. Start with a line theta"
+        )
     if names == ["theta"] and '\n""\n' in text:  # as pandas writes a NaN
         raise ValueError('a line with only "" may be blank, or a missing θ. Remove it')
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
@@ -116,6 +121,8 @@ def _parameters(columns: Columns, where: Callable[[int], str]) -> tuple[Floats, 
     places = [int(re.sub(r"\D", "", name) or -1) for name, _ in thetas]
     if len(counts) > 1 or len(set(places)) < len(places) or (-1 in places and len(places) > 1):
         raise ValueError(f"its columns {', '.join(name for name, _ in thetas + counts)} give one thing twice")
+    if max(places) - min(places) >= len(places):
+        raise ValueError(f"a coordinate is missing among {', '.join(name for name, _ in thetas)}")
     for place, (name, cells) in enumerate(columns):
         for row in (
             row for row, cell in enumerate(cells) if isinstance(cell, str) and _TOTAL.fullmatch(cell)
@@ -126,7 +133,7 @@ def _parameters(columns: Columns, where: Callable[[int], str]) -> tuple[Floats, 
         labels = _ROW_LABELS.fullmatch(name) or (place, name) == (0, "")
         # Such a column could be the counts under another name, or the decimals of θ.
         doubtful = not (labels or THETA.fullmatch(name) or (counts and name))
-        if doubtful and any(_NUMBER.fullmatch(str(cell)) for cell in cells):
+        if doubtful and any(_NUMERIC.fullmatch(str(cell)) for cell in cells):
             raise ValueError(
                 f"the column {name!r} has numbers. Name it count if it counts each θ, or remove it"
             )

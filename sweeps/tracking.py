@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import socket
 import sys
 from collections.abc import Callable, Iterator
@@ -69,7 +70,7 @@ def track(
     `draw` is called once, while MLflow is at work, and its report joins the run. If it gives None, the run
     counts as incomplete, and a rerun replaces it.
     """
-    local = f"python -m sweeps.ui {shlex.quote(f'output={shown(output)}')}"
+    local = shlex.join([_python(), "-m", "sweeps.ui", f"output={shown(output)}"])
     if not server and logged_in(output, entry.identity):
         draw()
         return local
@@ -93,6 +94,11 @@ def track(
         return local
     public = redact(server.rstrip("/")).replace("***@", "")
     return f"{public}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+
+
+def _python() -> str:
+    """How the user can call this interpreter, whose environment may not be activated."""
+    return "python" if shutil.which("python") == sys.executable else shown(Path(sys.executable))
 
 
 def _warn(failure: str) -> None:

@@ -47,7 +47,7 @@ def kernels(tree):
 
 def pytest(copy, *arguments):
     command = [sys.executable, "-B", "-m", "pytest", "-x", "-q", "-p", "no:cacheprovider", *arguments]
-    return subprocess.run(command, cwd=copy, capture_output=True, text=True, timeout=1800)
+    return subprocess.run(command, cwd=copy, capture_output=True, text=True)
 
 
 @cache
@@ -58,10 +58,8 @@ def quickest_first(copy, *tests):
 
 
 def passes(copy, tests):
-    try:
-        status = pytest(copy, *tests).returncode
-    except subprocess.TimeoutExpired:
-        return False
+    hangs = "-o", "faulthandler_timeout=60", "-o", "faulthandler_exit_on_timeout=true"
+    status = pytest(copy, *hangs, *tests).returncode
     assert status not in (4, 5), "pytest did not find the tests"
     return status == 0
 

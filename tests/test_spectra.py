@@ -4,6 +4,7 @@ import pytest
 
 import permmix as pm
 from benchmarks import inputs
+from permmix.overlap import log_flows
 from tests import definitions
 
 
@@ -75,3 +76,13 @@ def test_a_repeated_atom_adds_a_zero_eigenvalue():
     joined = pm.spectrum(pm.Mixture(pm.Gaussian(), [0, 2], [3, 1]))
     repeated = pm.spectrum(pm.Mixture(pm.Gaussian(), [0, 2, 0], [1, 1, 2]))
     np.testing.assert_array_equal(repeated.eigenvalues, [*joined.eigenvalues, 0])
+
+
+@pytest.mark.slow
+def test_a_heavy_tail_of_a_thousand_atoms_has_its_gaps():
+    mixture = pm.designs.WeakLp(p=1)(pm.Interval(pm.Gaussian(), -1, 1), 10**5)
+    flows = np.exp(log_flows(mixture.channel()))
+    plain = np.linalg.eigvalsh(flows / np.sqrt(np.outer(mixture.counts, mixture.counts)))[::-1][1:]
+    gaps = np.exp(pm.spectrum(mixture).log_gaps)
+    np.testing.assert_allclose(gaps, 1 - plain, rtol=1e-9, atol=1e-11)
+    assert gaps.min() < 1e-300

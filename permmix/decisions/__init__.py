@@ -2,8 +2,9 @@
 
 from permmix.decisions.gap import regret_gap, regret_gap_bound
 from permmix.decisions.oracles import pi_oracle, separable_oracle
-from permmix.decisions.regret import Comparison, Regret, compare, regret
+from permmix.decisions.regret import Comparison, compare, regret
 from permmix.decisions.risk import separable_risk
+from permmix.decisions.scores import Regret
 
 __all__ = [
     "Comparison",

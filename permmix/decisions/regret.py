@@ -11,26 +11,19 @@ from permmix.checks import check_options, finite_array
 from permmix.decisions.gap import regret_gap
 from permmix.decisions.oracles import pi_oracle, separable_oracle
 from permmix.decisions.risk import separable_risk
-from permmix.families import Categorical, Poisson
+from permmix.decisions.scores import Regret, Scorer
+from permmix.families import Categorical, Gaussian, Poisson
 from permmix.mixture import Mixture
 from permmix.results import Estimate, Floats, Seed
 
 MAX_N = 10**6
 _MIN_DRAWS, _MAX_DRAWS = 64, 10_000
+_MISHAP = 10  # the loss from one observation about three standard deviations off
 _CAP = 10**7  # observations drawn, at which sampling stops
 # The PI oracle takes milliseconds for a few atoms or a tiny n, and elsewhere may take a second.
 _FEW_ATOMS, _MODEST_N, _TINY_N, _DEAR_DRAWS = 3, 10**4, 12, 128
 
 Rule = Callable[[Any], ArrayLike]
-
-
-@dataclass(frozen=True)
-class Regret:
-    """Totals over the n coordinates, averaged over the orders of the parameters."""
-
-    mse: Estimate[float]
-    vs_separable: Estimate[float]
-    vs_pi: Estimate[float]
 
 
 @dataclass(frozen=True)
@@ -89,27 +82,33 @@ def compare(
     draws = [trial()]  # first, so that a faulty estimator is refused before any long work
     risk = separable_risk(mixture)
     gap = regret_gap(mixture, rtol=max(rtol, 0.05), atol=max(atol, rtol * trial.nearest**2 / 20), rng=inner)
-    most = int(np.clip(_CAP / mixture.n, _MIN_DRAWS / 2, _MAX_DRAWS))
+    scorer = Scorer(
+        risk, gap, _MISHAP * (mixture.family.sigma**2 if isinstance(mixture.family, Gaussian) else 1)
+    )
+    dear = method == "oracle" and not cheap
+    most = int(np.clip(_CAP / mixture.n, _MIN_DRAWS / 2, 8 * _DEAR_DRAWS if dear else _MAX_DRAWS))
     wanted = min(_MIN_DRAWS, most)
     while True:
         draws += [trial() for _ in range(wanted - len(draws))]
         distances, biases = np.array(draws).transpose(1, 2, 0)
         scores = [
-            _score(own, distances[0], bias.mean(), trial.method, risk, gap)
+            scorer(trial.method, own, distances[0], bias.mean())
             for own, bias in zip(distances[1:], biases[1:], strict=True)
         ]
-        excess = max(noise / max(atol, rtol * found.vs_pi.value, 1e-100) for found, noise in scores)
+        excess = max(one.noise / max(atol, rtol * one.regret.vs_pi.value, 1e-100) for one in scores)
+        # A few draws of the PI oracle, each spread about as widely as its mean, would do better than this.
+        blurred = any(one.spread > 2 * one.regret.vs_pi.value / _DEAR_DRAWS**0.5 for one in scores)
         if excess <= 1:
             break
         if len(draws) < most:
             # Aiming past the target keeps the rule from stopping on an error that only looks small.
             wanted = int(min(len(draws) * np.clip(1.25 * excess**2, 1.25, 4), most))
-        elif method is None and trial.method == "paired" and _blurred(scores) and mixture.n <= _MODEST_N:
+        elif method is None and trial.method == "paired" and blurred and mixture.n <= _MODEST_N:
             trial.method, draws, wanted, most = "oracle", [], _MIN_DRAWS, _DEAR_DRAWS
         else:
             break
     pi_mse = Estimate(max(risk.value - gap.value, 0.0), risk.error + gap.error, gap.method, gap.kind)
-    regrets = {name: found for name, (found, _) in zip(estimators, scores, strict=True)}
+    regrets = {name: one.regret for name, one in zip(estimators, scores, strict=True)}
     return Comparison(regrets, risk, pi_mse, len(draws))
 
 
@@ -151,33 +150,3 @@ class _Trial:
         if np.abs(estimates - thetas).max() > 1e70:
             raise ValueError(f"{whose} are off by more than 1e70, past which their spread overflows")
         return estimates
-
-
-def _blurred(scores: list[tuple[Regret, float]]) -> bool:
-    """Whether a few draws of the PI oracle, each spread about as widely as its mean, would do better."""
-    return any(noise > 2 * found.vs_pi.value / _DEAR_DRAWS**0.5 for found, noise in scores)
-
-
-def _score(
-    own: Floats, separable: Floats, bias: float, method: str, risk: Estimate[float], gap: Estimate[float]
-) -> tuple[Regret, float]:
-    """An estimator's regret from its distances and the separable oracle's, and the sampling noise."""
-    known = gap if method == "oracle" else risk  # the mean of `separable`
-    root = len(own) ** 0.5
-    paired = (own - separable).std() <= own.std()
-    values = own - separable if paired else own
-    noise = values.std(ddof=1) / root
-    # Draws that fall short of a known mean have missed rare events, in which the estimator also errs.
-    short = known.value - separable.mean()
-    if short > 2 * np.hypot(separable.std(ddof=1) / root, known.error):
-        noise = np.hypot(noise, short)
-    # Each result is the mean of `values`, plus these multiples of the risk and of the gap.
-    risks, gaps = (0, 0) if paired else (0, -1) if method == "oracle" else (-1, 0)
-
-    def estimate(of_risk: int, of_gap: int, least: float) -> Estimate[float]:
-        value = values.mean() + of_risk * risk.value + of_gap * gap.value
-        error = np.linalg.norm([noise, bias, of_risk * risk.error, of_gap * gap.error])
-        return Estimate(float(max(value, least)), float(error), method, "sampled")
-
-    found = Regret(estimate(risks + 1, gaps, 0), estimate(risks, gaps, -np.inf), estimate(risks, gaps + 1, 0))
-    return found, float(noise)

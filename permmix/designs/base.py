@@ -7,9 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from permmix.checks import check_range
 from permmix.families import Gaussian, Poisson
-from permmix.mixture import MAX_N, Mixture
+from permmix.mixture import Mixture, check_n
 from permmix.results import Seed
 from permmix.spaces import Interval, Space
 
@@ -23,9 +22,8 @@ class Design(ABC):
     families: ClassVar[tuple[Gaussian | Poisson, ...]] = ()  # none for a design that suits all
 
     def __call__(self, space: Space, n: int, rng: Seed = None) -> Mixture:
-        check_range("n", n, 2, MAX_N, whole=True)
         self.check(space)
-        return self.place(space, int(n), np.random.default_rng(rng))
+        return self.place(space, check_n(n), np.random.default_rng(rng))
 
     def check(self, space: Space) -> None:
         """Raise a ValueError if the design is not for this kind of class."""

@@ -120,7 +120,7 @@ def power_law(inputs: Floats, values: Floats, log_errors: Floats | float = 0.0) 
     drift = abs(_regression(x[:half], y[:half]) - _regression(x[-half:], y[-half:]))
     leverage = (x - x.mean()) / (len(x) * np.var(x))
     carried = math.hypot(*leverage * np.broadcast_to(log_errors, values.shape)[values > 0])
-    return Slope(exponent, max(standard, drift) + carried), math.exp(intercept)
+    return Slope(exponent, max(standard, drift) + carried), math.exp(min(intercept, 700))
 
 
 def _drift_left(drifts: Floats) -> float:

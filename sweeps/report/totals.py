@@ -40,7 +40,7 @@ def total_regrets(table: pa.Table) -> pa.Table:
                         f"{oracle}_design": " ".join(own).removeprefix("design="),
                     }
     if not rows:
-        return pa.table({"tail_condition": pa.array([], pa.string())})
+        return pa.table(dict.fromkeys(["estimator", "tail_condition"], pa.array([], pa.string())))
     order = [(key, "ascending") for key in ("tail_condition", "size", "n", "estimator")]
     found = pa.Table.from_pylist(list(rows.values())).sort_by(order)
     return found.append_column("kind", pa.repeat("lower estimate", len(found)))

@@ -87,6 +87,24 @@ def test_a_risk_made_of_events_too_rare_to_draw_is_within_the_error(method):
     assert close(mse, 20 * 100 * stats.norm.sf(5))
 
 
+def test_a_near_miss_does_not_hide_that_confusions_are_rare():
+    mixture = pm.Mixture(pm.Gaussian(), [0, 9], [50, 50])
+    for seed in range(12):
+        mse = pm.regret(lambda x: 9 * (x > 4.5), mixture, method="paired", atol=0.03, rng=seed).mse
+        assert close(mse, 100 * 81 * stats.norm.sf(4.5))
+
+
+@pytest.mark.parametrize(
+    ("rule", "mixture", "risk"),
+    [
+        (lambda x: x, pm.Mixture(pm.Poisson(), [1e-4, 2e-4], [5, 5]), 1.5e-3),
+        (lambda x: x * (abs(x) > 4.5), pm.Mixture(pm.Gaussian(), [0], [100]), 100 * stats.chi2.sf(4.5**2, 3)),
+    ],
+)
+def test_draws_that_all_agree_are_not_taken_for_certainty(rule, mixture, risk):
+    assert close(pm.regret(rule, mixture, method="paired", atol=0.005, rng=0).mse, risk)
+
+
 def test_estimators_share_their_draws_and_cannot_spoil_them():
     def vandal(x):
         estimates = x.copy()

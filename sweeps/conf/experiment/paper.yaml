@@ -34,7 +34,7 @@ sweeps:
   # Corollaries 1.10 and 1.12
   gaussian_regrets: >-
     family=gaussian design=[two_point,bounded,subgaussian,weak_lp,assouad] measures=[estimators]
-    estimators.rtol=0.1 grid.size=2 grid.n=log:30:3e4:7
+    estimators.names=[james_stein,tweedie,npmle] estimators.rtol=0.1 grid.size=2 grid.n=log:30:3e4:7
   poisson_regrets: >-
     family=poisson design=[two_point,bounded,subexponential,moment] measures=[estimators]
     estimators.rtol=0.1 grid.size=4 grid.n=log:30:3e4:7

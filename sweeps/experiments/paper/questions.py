@@ -122,7 +122,7 @@ def variance(table: pa.Table) -> Finding:
 
 
 def sharpness(family: str, tables: dict[str, pa.Table]) -> Finding:
-    """Whether some design reaches case 1's rate. Designs that fall short do not show that none can."""
+    """Whether the designs tried reach case 1's rate. If they fall short, others still might."""
     theorem, _, rates = CASES[family]
     verdicts, texts = [], []
     curves = bounded_curves(tables, family)
@@ -142,10 +142,10 @@ def sharpness(family: str, tables: dict[str, pa.Table]) -> Finding:
     along_h = [Series("largest gap", h, gaps, errors), Series("rate", h, rate, guide=True)]
     ns, gaps, errors = (numbers(curves["n"][1], name) for name in ("n", "regret_gap", "regret_gap_error"))
     along_n = [Series("largest gap", ns, gaps, errors), guide("√(log n)", ns, np.log(ns) ** 0.5, gaps)]
-    claim = f"Is case 1 of {theorem} sharp?"
+    claim = f"Largest gap found, beside {theorem}"
     return Finding(
         claim,
-        f"The largest gap grows like {rates['bounded']}",
+        f"The designs tried reach {rates['bounded']}",
         f"Exponents of the largest gap found against {'; '.join(texts)}",
         weakest(*verdicts),
         (Panel(claim, "h", "gap", along_h), Panel(claim, "n", "gap", along_n)),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sweeps.experiments.paper.verdicts import (
     Finding,
@@ -93,18 +94,18 @@ def _along(key: str, column: str, table: pa.Table) -> tuple[Verdict, str, list[S
 
 
 def equivalence(tables: dict[str, pa.Table]) -> Iterator[Finding]:
-    """The ratio of the two total regrets, for the estimator with the least, whose ratio is the largest."""
+    """The ratio of the two total regrets, for the NPMLE, whose own is small throughout each set."""
     for family, (_, corollary, rates) in CASES.items():
         table = select(tables[f"{family}_regrets"])
         totals = total_regrets(table)
+        totals = totals.filter(pc.equal(totals["estimator"], "npmle"))
         for number, design in enumerate(rates, start=1):
             conditions = select(table, design=design)["tail_condition"] if len(totals) else []
             own = totals.filter(
                 np.isin(totals["tail_condition"].to_pylist(), [one.as_py() for one in conditions])
             )
-            best = largest(own.append_column("merit", [-numbers(own, "vs_pi")]), "merit", "n")
-            ns, pi, separable = (numbers(best, name) for name in ("n", "vs_pi", "vs_separable"))
-            errors = [numbers(best, f"{name}_error") for name in ("vs_pi", "vs_separable")]
+            ns, pi, separable = (numbers(own, name) for name in ("n", "vs_pi", "vs_separable"))
+            errors = [numbers(own, f"{name}_error") for name in ("vs_pi", "vs_separable")]
             # In cases 1 and 2 the ratio is not to grow even like log n; in case 3, not like a power of n.
             scale, symbol = (np.log(ns), "log n") if number < 3 else (ns, "n")
             ratios = np.where(separable > 0, pi, np.nan) / separable
@@ -116,8 +117,7 @@ def equivalence(tables: dict[str, pa.Table]) -> Iterator[Finding]:
             yield Finding(
                 f"{corollary}, case {number}",
                 f"TotReg(PI) / TotReg(separable) is {'bounded' if number < 3 else 'polylogarithmic in n'}",
-                f"For the best estimator at each n the ratio is {span}; its exponent against {symbol} is "
-                f"{show(slope)}",
+                f"For the NPMLE the ratio is {span}; its exponent against {symbol} is {show(slope)}",
                 at_most(slope, 0, "the ratio"),
                 (
                     Panel(
