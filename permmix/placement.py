@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from scipy.cluster.vq import vq
+import scipy
 
 from permmix.results import Floats
 
@@ -24,7 +24,7 @@ def spread_in_ball(k: int, dim: int) -> Floats:
     cloud = random_in_ball(max(_CLOUD, 16 * k), dim, np.random.default_rng(0))
     centres = cloud[spread_among(cloud, k)]
     for _ in range(30):
-        cells = vq(cloud, centres)[0]
+        cells = scipy.cluster.vq.vq(cloud, centres)[0]
         totals = centres.copy()  # a centre counts in its own cell, so that none is empty
         np.add.at(totals, cells, cloud)
         centres = totals / (1 + np.bincount(cells, minlength=k))[:, None]

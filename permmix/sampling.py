@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 from scipy.special import ndtri
 
 from permmix.channel import Channel, Patch, log_normaliser
@@ -90,7 +90,11 @@ def _draw(points: Floats, centres: Floats, axes: Floats, size: int, rng: np.rand
     x = centres[owners] + noise
     heights, offsets = np.log(sizes * stretch), (centres * axes).sum(axis=1)
     density = [
-        log_normaliser(heights - (cdist(rows, centres, "sqeuclidean") + (rows @ axes.T - offsets) ** 2) / 2)
+        log_normaliser(
+            heights
+            - (scipy.spatial.distance.cdist(rows, centres, "sqeuclidean") + (rows @ axes.T - offsets) ** 2)
+            / 2
+        )
         for rows in np.array_split(x, 1 + total // 512)
     ]
-    return -cdist(x, points, "sqeuclidean") / 2 - np.vstack(density)
+    return -scipy.spatial.distance.cdist(x, points, "sqeuclidean") / 2 - np.vstack(density)

@@ -1,6 +1,7 @@
 """Imports run one way: sweeps use permmix, and within each, a layer uses only those before it."""
 
 import ast
+import subprocess
 import sys
 from pathlib import Path
 
@@ -61,3 +62,13 @@ def test_each_heavy_library_is_used_in_one_place(library, homes):
     users = {module for module, name in imports("sweeps") if name.partition(".")[0] == library}
     assert users
     assert [module for module in users if not module.startswith(homes)] == []
+
+
+def test_scipys_slower_parts_load_only_when_used():
+    """`import scipy` gives them on first use, which keeps a third off the time to import."""
+    slow = tuple(
+        f"scipy.{part}" for part in ("cluster", "integrate", "ndimage", "optimize", "spatial", "stats")
+    )
+    script = f"import sys, permmix; sys.exit(', '.join(sys.modules.keys() & {set(slow)}) or 0)"
+    run = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr

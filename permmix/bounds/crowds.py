@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
+import scipy
 
 from permmix.bounds.packings import by_angles, inside, packing, to_angles, to_points
 from permmix.mixture import Mixture
@@ -31,7 +30,9 @@ def best_crowd(space: Ball, n: int) -> tuple[float, Mixture]:
 
     def loss(flat: Floats, counts: Ints) -> tuple[float, Floats]:
         angles = flat.reshape(-1, space.dim)
-        masses = np.exp(-cdist(space.radius * to_points(angles), nodes, "sqeuclidean") / 2)
+        masses = np.exp(
+            -scipy.spatial.distance.cdist(space.radius * to_points(angles), nodes, "sqeuclidean") / 2
+        )
         masses /= masses.sum(axis=1, keepdims=True)
         value, by_log_mass = _rough(masses, counts)
         by_atom = by_log_mass @ nodes
@@ -67,7 +68,9 @@ def _climbed(
 ) -> tuple[float, Floats, Ints]:
     found = []
     for x, counts in sorted(starts, key=lambda start: loss(*start)[0])[:_CLIMBS]:
-        climb = minimize(loss, x, (counts,), jac=True, bounds=[limits] * len(x), options={"maxiter": 25})
+        climb = scipy.optimize.minimize(
+            loss, x, (counts,), jac=True, bounds=[limits] * len(x), options={"maxiter": 25}
+        )
         found.append((-float(climb.fun), climb.x, counts))
     return max(found, key=lambda one: one[0])
 

@@ -4,7 +4,7 @@ import itertools
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from permmix.placement import spread_among
 from permmix.results import Floats
@@ -21,7 +21,9 @@ def packing(dim: int, k: int) -> Floats:
     rng = np.random.default_rng([dim, k])
     options = {"maxiter": int(np.clip(2e7 / k**2, 10, 80))}
     runs = [
-        minimize(_energy, _start(dim, k, rng).ravel(), (dim,), "L-BFGS-B", jac=True, options=options)
+        scipy.optimize.minimize(
+            _energy, _start(dim, k, rng).ravel(), (dim,), "L-BFGS-B", jac=True, options=options
+        )
         for _ in range(2 if k <= 25 else 1)
     ]
     return inside(to_points(min(runs, key=lambda run: run.fun).x.reshape(k, dim)))

@@ -1,7 +1,7 @@
 """A last climb on the exact value, for a few items whose confusions reach past their neighbours."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from permmix.bounds.rulers import Ruler
 from permmix.bounds.witness import Witness, best, valued
@@ -24,7 +24,7 @@ def polished(ruler: Ruler, found: Witness, n: int) -> Witness:
                     inner, h = np.linspace(0, 1, k)[1:-1], np.array([low, *[each] * (k - 2), high])
                     starts.append((value(inner, h).value, inner, h))
     for _, inner, h in sorted(starts, key=lambda start: -start[0])[:3]:
-        climb = minimize(
+        climb = scipy.optimize.minimize(
             lambda x, h=h: -value(x / ruler.length, h).value,
             inner * ruler.length,
             method="L-BFGS-B",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from permmix.bounds.pairs import best_pair
 from permmix.bounds.rulers import Ruler
@@ -140,7 +140,9 @@ def _climb(ruler: Ruler, gaps: Floats, counts: Floats, n: int | None = None) -> 
         start.append(np.log(np.maximum(counts - 1, 0.1) * k / spare))
     limits = [(-3 * unit, 3 * unit)] * (k - 1) + [(-40.0, 10.0)] * (k if spare else 0)
     options = {"maxfun": 100, "maxiter": 60, "ftol": 1e-6, "gtol": 1e-3}
-    x = minimize(loss, np.concatenate(start), jac=True, method="L-BFGS-B", bounds=limits, options=options).x
+    x = scipy.optimize.minimize(
+        loss, np.concatenate(start), jac=True, method="L-BFGS-B", bounds=limits, options=options
+    ).x
     return _Layout(_evaluate(ruler, *unpack(x))[0], *unpack(x))
 
 

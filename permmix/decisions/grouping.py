@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+import scipy
 
 from permmix.results import Floats, Ints
 
@@ -53,7 +53,9 @@ def coarsest(
         missed = 1.0
         if last is not None:
             # Neighbours share their errors, since a difference can vanish by accident.
-            error = maximum_filter1d(np.maximum.reduceat(np.abs(spread - last), groups.firsts), 5)
+            error = scipy.ndimage.maximum_filter1d(
+                np.maximum.reduceat(np.abs(spread - last), groups.firsts), 5
+            )
             # The order within a group is lost too, which matters as the log-odds of a swap there do.
             lengths = np.maximum.reduceat(values, groups.firsts) - values[groups.firsts]
             error += lengths * (np.gradient(estimate) / sigma) ** 2

@@ -1,7 +1,7 @@
 """The separable oracle's risk."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from permmix.mixture import Mixture
 from permmix.overlap import log_flows
@@ -17,5 +17,8 @@ def separable_risk(mixture: Mixture) -> Estimate[float]:
     """
     channel = mixture.channel()
     features = mixture.distinct.atoms.reshape(len(channel.counts), -1)
-    risk = float((np.exp(log_flows(channel)) * cdist(features, features, "sqeuclidean")).sum() / 2)
+    risk = float(
+        (np.exp(log_flows(channel)) * scipy.spatial.distance.cdist(features, features, "sqeuclidean")).sum()
+        / 2
+    )
     return Estimate(risk, (_CHANNEL_ERROR + channel.error) * risk, "quadrature", "exact")

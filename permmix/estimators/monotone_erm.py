@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.optimize import isotonic_regression
 
 from permmix.estimators.robbins import ratio_terms
 from permmix.results import Floats
@@ -18,4 +18,4 @@ class MonotoneERM:
         values, places, repeats, numerators = ratio_terms(x)
         # Where nobody has x − 1, nothing holds f(x − 1) down: it rises to f(x), and its term joins x's.
         numerators += np.where(np.diff(values, prepend=-1) > 1, values * repeats, 0.0)
-        return isotonic_regression(numerators / repeats, weights=repeats).x[places]
+        return scipy.optimize.isotonic_regression(numerators / repeats, weights=repeats).x[places]

@@ -6,8 +6,8 @@ adds the peaks of D as atoms, takes a Newton step in the masses and drops the at
 """
 
 import numpy as np
+import scipy
 from scipy.linalg.lapack import dpotrf, dtrtrs
-from scipy.optimize import nnls
 
 from permmix.estimators.cells import lattice_near
 from permmix.estimators.likelihoods import Likelihoods, Noise
@@ -80,7 +80,7 @@ def _step(table: Floats, counts: Floats, mixture: Floats, masses: Floats) -> tup
     # Close atoms make the Hessian singular. The ridge shortens the step and leaves the optimum where it is.
     root = dpotrf(hessian / scale / scale[:, None] + 1e-12 * np.eye(len(scale)))[0]
     target = root @ (masses * scale) + dtrtrs(root, gradient / scale, trans=1)[0]
-    step = nnls(root, target, maxiter=50 * len(scale))[0] / scale - masses
+    step = scipy.optimize.nnls(root, target, maxiter=50 * len(scale))[0] / scale - masses
     change = step @ ratios
     # A density that falls far takes many rounds to come back, since Newton's method can only double it.
     length = min(1.0, 0.9 / max(-change.min(), 0.9))

@@ -7,8 +7,8 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import squareform
 from scipy.special import logsumexp
 
 from permmix.channel import Channel, Patch
@@ -76,7 +76,9 @@ class ScipyFamily(Family):
         )
 
     def pairwise_renyi(self, atoms: Floats) -> Floats:
-        return squareform([self.divergence("renyi", np.array(pair))[0] for pair in combinations(atoms, 2)])
+        return scipy.spatial.distance.squareform(
+            [self.divergence("renyi", np.array(pair))[0] for pair in combinations(atoms, 2)]
+        )
 
     def divergence(self, name: Divergence, pair: Floats) -> tuple[float, float]:
         laws = self.laws(pair)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 from scipy.special import erf
 
 from permmix.channel import Channel
@@ -54,7 +54,7 @@ class Gaussian(ScalarFamily):
             )
         if atoms.ndim == 1:
             return super().log_ratios(atoms, x)
-        near = atoms[cdist(x, atoms).argmin(axis=1)]
+        near = atoms[scipy.spatial.distance.cdist(x, atoms).argmin(axis=1)]
         ratios = np.zeros((len(x), len(atoms)))
         for means, own, seen in zip(atoms.T, near.T, x.T, strict=True):
             apart = (means - own[:, None]) / self.sigma

@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from permmix.channel import Channel, Patch
 from permmix.laplacian import strongest_tree
@@ -62,7 +62,7 @@ def _refine(point_bytes: bytes, count_bytes: bytes, rough: bool) -> Channel:
 
 def pair_flows(points: Floats, log_counts: Floats) -> tuple[Floats, Floats]:
     """Roughly each pair's log-flow were it alone, and how far from the first atom that flow peaks."""
-    apart = np.maximum(cdist(points, points), 1e-100)
+    apart = np.maximum(scipy.spatial.distance.cdist(points, points), 1e-100)
     meeting = np.clip(apart / 2 + (log_counts[:, None] - log_counts) / apart, 0, apart)
     return np.minimum(log_counts[:, None] - meeting**2 / 2, log_counts - (apart - meeting) ** 2 / 2), meeting
 
@@ -105,7 +105,7 @@ def _channel(
     for start in range(0, len(centres), cells):
         group = slice(start, start + cells)
         atoms = np.flatnonzero(near[group].any(axis=0))
-        origin = points[atoms[cdist(centres[group][:1], points[atoms]).argmin()]]
+        origin = points[atoms[scipy.spatial.distance.cdist(centres[group][:1], points[atoms]).argmin()]]
         nodes, means = ((centres[group] - origin)[:, None] + offsets).reshape(-1, dim), points[atoms] - origin
         base, ratios = -np.einsum("qi,qi->q", nodes, nodes) / 2, nodes @ means.T - (means**2).sum(axis=1) / 2
         joint = ratios + log_counts[atoms]
@@ -127,16 +127,22 @@ def _cells(
     k, dim = points.shape
     corners = np.array(list(product((-0.25, 0.25), repeat=dim))) @ basis
     centres = points.mean(axis=0, keepdims=True)
-    reach = cdist(centres, points).max() + np.sqrt(2 * (log_counts.max() - floors.min()))
+    reach = scipy.spatial.distance.cdist(centres, points).max() + np.sqrt(
+        2 * (log_counts.max() - floors.min())
+    )
     size = side * 2.0 ** max(np.ceil(np.log2(2 * reach * np.linalg.norm(np.linalg.inv(basis), 2) / side)), 1)
     along = points @ basis.T
     while size > side:
         centres, size = (centres[:, None] + size * corners).reshape(-1, dim), size / 2
-        joint = log_counts - cdist(centres, points, "sqeuclidean") / 2
+        joint = log_counts - scipy.spatial.distance.cdist(centres, points, "sqeuclidean") / 2
         leader = joint.argmax(axis=1)
         # A log-density is concave, so lies under its tangent; the difference of two is linear.
-        upper = joint + size / 2 * cdist(centres @ basis.T, along, "cityblock")
-        lead = joint - joint.max(axis=1, keepdims=True) + size / 2 * cdist(along, along, "cityblock")[leader]
+        upper = joint + size / 2 * scipy.spatial.distance.cdist(centres @ basis.T, along, "cityblock")
+        lead = (
+            joint
+            - joint.max(axis=1, keepdims=True)
+            + size / 2 * scipy.spatial.distance.cdist(along, along, "cityblock")[leader]
+        )
         confused = np.minimum(upper, log_counts) >= floors[leader]
         kept = confused.any(axis=1)
         centres, near = centres[kept], (confused | (lead > -depth))[kept]

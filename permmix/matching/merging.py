@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import squareform
+import scipy
 
 from permmix.matching.problem import TINY, Matching, Table
 from permmix.matching.saddle import Normal, reweigh
@@ -63,7 +62,7 @@ def merge(normal: Normal, tolerance: float) -> Merged | None:
     """The widest cells whose effect on the value is within `tolerance`, or None if too few columns merge."""
     problem, k = normal.problem, len(normal.problem.totals)
     apart = normal.apart
-    tree = linkage(squareform(apart, checks=False), "complete")
+    tree = scipy.cluster.hierarchy.linkage(scipy.spatial.distance.squareform(apart, checks=False), "complete")
     # A cheap forecast of the error: each cell's inner scatter, as far as it bears on what is not normal.
     bearing = problem.repeats @ (problem.probs * np.minimum(normal.strain, 1))
     width = _WIDEST_CELL

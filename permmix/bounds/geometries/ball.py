@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.integrate import quad
-from scipy.spatial.distance import pdist, squareform
+import scipy
 from scipy.special import gammaln, logsumexp
 
 from permmix.bounds.caps import Caps
@@ -46,7 +45,7 @@ class BallGeometry(Geometry):
         # Some cell holds two opposite points, or a k-th of the volume, or two of any k + 1 points.
         least = 2.0 if k <= dim else 2 * k ** (-1 / dim)
         if dim < k < 24:
-            least = max(least, pdist(packing(dim, k + 1)).min())
+            least = max(least, scipy.spatial.distance.pdist(packing(dim, k + 1)).min())
         return Partition(
             down((radius * least) ** 2 / 4, 1e-14),
             up((radius * tiling.diameter) ** 2 / 4, 1e-14),
@@ -112,7 +111,9 @@ class BallGeometry(Geometry):
         sets = []
         for k in _SIZES:
             sets.append(radius * packing(dim, k))
-            if k > min(dim, 3) and pdist(sets[-1]).min() < min(_CLOSEST, 0.7 * radius + 1):
+            if k > min(dim, 3) and scipy.spatial.distance.pdist(sets[-1]).min() < min(
+                _CLOSEST, 0.7 * radius + 1
+            ):
                 break
         sides = (side for side in range(2, 45) if 2 * radius / math.sqrt(dim) / (side - 1) > _CLOSEST)
         sets += [radius * cubic_grid(dim, side) for side in sides if side**dim <= MAX_ATOMS]
@@ -120,14 +121,18 @@ class BallGeometry(Geometry):
 
     def _layout(self, atoms: Floats) -> Layout:
         """Two atoms' flow is at most what it would be with no others, which is half their gap."""
-        distances = pdist(atoms) * (1 - 1e-14)
+        distances = scipy.spatial.distance.pdist(atoms) * (1 - 1e-14)
         log_gaps = -(distances**2) / 8
         near = distances**2 < distances.min() ** 2 + 80
         # Rounded down, so that many atoms need only a few integrals.
         distinct, places = np.unique(np.floor(distances[near] * 4096) / 4096, return_inverse=True)
         log_gaps[near] = normal_log_gaps(distinct, above=True)[places]
         summable = self.space.dim <= 3 or len(atoms) <= 4
-        return Layout.of(Mixture(self.space.family, atoms), squareform(log_gaps - math.log(2)), summable)
+        return Layout.of(
+            Mixture(self.space.family, atoms),
+            scipy.spatial.distance.squareform(log_gaps - math.log(2)),
+            summable,
+        )
 
 
 def _capacity(dim: int, mu: float) -> float:
@@ -137,7 +142,7 @@ def _capacity(dim: int, mu: float) -> float:
     log_top = logsumexp(log_volumes - gammaln(dim / 2 + 1) + j * math.log(mu / math.sqrt(2)))
     scale = (1 - dim / 2) * math.log(2) - math.lgamma(dim / 2)
     mode = math.sqrt(dim - 1)
-    bottom, error = quad(
+    bottom, error = scipy.integrate.quad(
         lambda r: math.exp(scale + (dim - 1) * math.log(r) - (r + mu) ** 2 / 2), max(mode - 12, 0), mode + 12
     )
     b = np.linspace(0, mu, 257)

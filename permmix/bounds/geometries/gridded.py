@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
+import scipy
 
 from permmix.bounds.caps import Caps
 from permmix.bounds.cells import Partition, best_runs, least_diameter
@@ -53,7 +53,13 @@ def _measured(family: Family, members: Floats) -> _Grid:
     log_shared = np.log(np.maximum(shared, 1e-200))
     for a, faint in enumerate(shared < 1e-200):
         log_shared[a, faint] = np.logaddexp.reduce(logs[a] + logs[faint], axis=1)
-    return _Grid(members, roots, renyi_from(squareform(pdist(roots, "sqeuclidean")), log_shared))
+    return _Grid(
+        members,
+        roots,
+        renyi_from(
+            scipy.spatial.distance.squareform(scipy.spatial.distance.pdist(roots, "sqeuclidean")), log_shared
+        ),
+    )
 
 
 @dataclass(frozen=True)
