@@ -40,16 +40,19 @@ def requested_sweeps() -> list[Settings | Experiment]:
     """The sweeps that `sys.argv` asks for: one, or several under --multirun, all checked before any runs."""
     for name, design in DESIGNS.items():
         _store_design(name, [name], asdict(design()))
-    jobs: list[tuple[Any, Any]] = []
+    requested: list[Settings | Experiment] = []
+    refusals: list[Exception] = []
 
     @hydra.main(config_path="pkg://sweeps.conf", config_name="sweep", version_base="1.3")
     def collect(config: DictConfig) -> None:
-        raw = _plain(config)
-        if "experiment" in raw:
-            parts = section("experiment.", raw["experiment"], ["name", "sweeps"])["sweeps"]
-            for name, overrides in parts.items():
-                parts[name] = _plain(hydra.compose("sweep", [_as_axis(word) for word in overrides.split()]))
-        jobs.append((raw, HydraConfig.get()))
+        raw, run = _plain(config), HydraConfig.get()
+        try:
+            _check_users_files(run)
+            requested.append(
+                _experiment(raw, run.overrides.task) if "experiment" in raw else parse_settings(raw)
+            )
+        except (SweepError, OSError) as refusal:  # Hydra would print the overrides beside it, logins and all.
+            refusals.append(refusal)
 
     if any(re.fullmatch(r"family=\[.*,.*\]", argument) for argument in sys.argv):
         sys.argv.insert(1, "--multirun")  # Each family has its own meaning of size, and so its own sweep.
@@ -66,17 +69,15 @@ def requested_sweeps() -> list[Settings | Experiment]:
             collect()
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:
             raise SweepError(_shorten(error)) from error
-    for _, run in jobs:
-        _check_users_files(run)
-    if any("experiment" in raw for raw, _ in jobs):
-        return [_experiment(raw, run.overrides.task) for raw, run in jobs]
-    sweeps = [parse_settings(raw) for raw, _ in jobs]
+    if refusals:
+        raise refusals[0]
+    sweeps = [one for one in requested if isinstance(one, Settings)]
     uses = Counter((sweep.output, sweep.name) for sweep in sweeps if sweep.given_name)
     return [
         replace(sweep, given_name=f"{sweep.name}-{sweep.suffix}")
-        if uses[sweep.output, sweep.name] > 1
+        if isinstance(sweep, Settings) and uses[sweep.output, sweep.name] > 1
         else sweep
-        for sweep in sweeps
+        for sweep in requested
     ]
 
 
@@ -85,17 +86,19 @@ def _plain(config: DictConfig) -> Any:
 
 
 def _experiment(raw: dict[str, Any], overrides: list[str]) -> Experiment:
-    kind, allowed = raw["experiment"]["name"], ["experiment", "name", *SHARED_KEYS]
+    experiment = section("experiment.", raw["experiment"], ["name", "sweeps"])
+    kind, allowed = experiment["name"], ["experiment", "name", *SHARED_KEYS]
     for override in overrides:
         if (key := re.split(r"[.=]", override.lstrip("+~"))[0]) not in allowed:
             raise SweepError(f"experiment={kind} decides {key} itself. It takes {', '.join(allowed[1:])}.")
     if isinstance(raw["seed"], list | str):
         raise SweepError("An experiment has one seed.")
     name, shared = folder_name(raw["name"]) or kind, {key: raw[key] for key in SHARED_KEYS}
-    parts = raw["experiment"]["sweeps"].items()
-    return Experiment(
-        kind, name, {k: parse_settings(own | shared | {"name": f"{name}-{k}"}) for k, own in parts}
-    )
+    sweeps = {}
+    for part, line in experiment["sweeps"].items():
+        own = _plain(hydra.compose("sweep", [_as_axis(word) for word in line.split()]))
+        sweeps[part] = parse_settings(own | shared | {"name": f"{name}-{part}"})
+    return Experiment(kind, name, sweeps)
 
 
 def _store_design(choice: str, names: list[str], settings: dict[str, Any]) -> None:

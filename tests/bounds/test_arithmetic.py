@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import scipy
 from scipy.stats import poisson
 
 import permmix as pm
-from permmix.bounds import surrogate
+from permmix.bounds import search, surrogate
 from permmix.bounds.caps import Caps
 from permmix.bounds.geometries import geometry_for
 
@@ -58,13 +59,31 @@ def test_the_stand_in_follows_the_true_value_and_its_own_gradient(space):
         flows = ruler.flows(positions[:-1], positions[1:], counts[:-1], counts[1:])
         return surrogate.chain_value(flows, counts)
 
-    value, by_position, by_count = stand_in(positions, counts)
+    value = stand_in(positions, counts)[0]
     exact = pm.log1p_chi2(
         pm.Mixture(space.family, space.family.from_natural(start + positions), counts)
     ).value
     assert value == pytest.approx(exact, rel=3e-3)
+    positions *= 0.45  # where atoms crowd each other
+    _, by_position, by_count = stand_in(positions, counts)
     for a, step in enumerate(1e-4 * np.eye(4)):
         moved = stand_in(positions + step, counts)[0] - stand_in(positions - step, counts)[0]
         grown = stand_in(positions, counts * np.exp(step))[0] - stand_in(positions, counts / np.exp(step))[0]
         grown += 1e-4 * counts[a] / counts.sum()  # n is held fixed, so −½ log n has no part
-        assert (by_position[a], by_count[a]) == pytest.approx((moved / 2e-4, grown / 2e-4), abs=2e-3)
+        assert (by_position[a], by_count[a]) == pytest.approx(
+            (moved / 2e-4, grown / 2e-4), rel=2e-3, abs=2e-3
+        )
+
+
+def test_the_climb_is_given_the_gradient_of_its_loss(monkeypatch):
+    minimize, errors = scipy.optimize.minimize, []
+
+    def checking(loss, start, **options):
+        errors.append(loss(start)[1] - scipy.optimize.approx_fprime(start, lambda x: loss(x)[0], 1e-5))
+        return minimize(loss, start, **options)
+
+    monkeypatch.setattr(scipy.optimize, "minimize", checking)
+    search._climb(
+        geometry_for(SPACES[0]).ruler, np.array([5.0, 7.0, 6.0]), np.array([9.0, 2.0, 3.0, 6.0]), 20
+    )
+    assert np.abs(errors).max() < 1e-3

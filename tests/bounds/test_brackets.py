@@ -52,7 +52,7 @@ def test_witnesses_reach_the_lower_end_and_brackets_nest(space):
         assert worst.lower == pytest.approx(second.value, rel=2e-3)
 
 
-@pytest.mark.parametrize(("low", "high"), [(1e-6, 3), (0.5, 4), (20, 90), (1000, 1100)])
+@pytest.mark.parametrize(("low", "high"), [(1e-6, 3), (9e-4, 3), (0.5, 4), (20, 90), (1000, 1100)])
 def test_poisson_gap_and_capacity_match_their_definitions(low, high):
     x = np.arange(2 * high + 30)
     f, g = poisson.pmf(x, low) + 1e-300, poisson.pmf(x, high) + 1e-300
