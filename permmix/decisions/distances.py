@@ -38,7 +38,7 @@ class Distances:
             sweeps=sweeps,
             length_only=True,
         )
-        alone = (1e6 if expected.n <= _DIRECT_N else 6e6) + min(nodes, expected.n) * k * (100 + k / 2)
+        alone = 5e6 + min(nodes, expected.n) * k * (100 + k / 2)
         self.cost = alone  # of one histogram
         if points and self._together:
             declined = np.isnan(self._together(population.draw(_PROBES, rng)[0])).mean()
@@ -47,8 +47,9 @@ class Distances:
     def __call__(self, histograms: Ints, gap: float) -> tuple[Floats, Floats]:
         """`gap` is a rough, low guess at their mean, which sets how accurate each must be."""
         population, effort, n = self._population, self._effort, self._population.expected.n
-        # Chains over every item are cheaper than coarsening while their noise is small beside the gap.
-        direct = n <= _DIRECT_N and 4 * population.risk < gap * effort.sweeps * n**0.5
+        # Chains over every item are cheaper than coarsening while their noise is within the tolerance.
+        quiet = gap * effort.sweeps * n**0.5 * max(20 * effort.rtol, 0.2) ** 2
+        direct = n <= _DIRECT_N and population.risk < quiet
         effort = replace(effort, atol=effort.rtol * gap**0.5, coarsen=not direct)
         squared = self._together(histograms) if self._together else np.full(len(histograms), np.nan)
         bias = np.zeros(len(histograms))
