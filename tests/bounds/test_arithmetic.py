@@ -87,3 +87,9 @@ def test_the_climb_is_given_the_gradient_of_its_loss(monkeypatch):
         geometry_for(SPACES[0]).ruler, np.array([5.0, 7.0, 6.0]), np.array([9.0, 2.0, 3.0, 6.0]), 20
     )
     assert np.abs(errors).max() < 1e-3
+
+
+@pytest.mark.parametrize("k", [3, 4, 5])
+def test_a_discs_sectors_are_rounded_outward(k):
+    half_chord = np.sin(np.pi / k)
+    assert half_chord**2 <= pm.partition_diameter(pm.Ball(2, 1), k).upper <= half_chord**2 * (1 + 1e-9)

@@ -7,6 +7,7 @@ from scipy.stats import norm, poisson
 import permmix as pm
 from permmix.estimators import NPMLE, newton
 from permmix.estimators.cells import condense
+from permmix.estimators.certificate import log_supremum
 from permmix.estimators.npmle import Sample
 
 GAUSSIAN, POISSON = pm.Gaussian(2.0), pm.Poisson()
@@ -146,3 +147,13 @@ def test_condensed_cells_keep_three_moments_and_overrate_exponentials():
         np.testing.assert_allclose(np.bincount(cells, masses * nodes**power), expected, rtol=1e-12)
     for slope in (-30, -1, 1, 30):
         assert masses @ np.exp(slope * nodes) > weights @ np.exp(slope * x)
+
+
+@pytest.mark.parametrize("slack", [1e-6, 0.3])
+def test_the_supremum_of_a_sum_of_kernels_is_bounded_between_the_points_tried(slack):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        nodes, weights = np.sort(rng.uniform(0, 12, 4)), rng.uniform(0.3, 1.2, 4)
+        thetas = np.linspace(0, 12, 12001)[:, None]
+        top = max(np.log(np.exp(-((thetas - nodes) ** 2) / 2) @ weights).max(), 0)
+        assert top <= log_supremum(pm.Gaussian(), nodes, np.log(weights), slack) <= 2 * top + slack + 1e-6
