@@ -55,10 +55,11 @@ def chain_value(flows: Floats, counts: Floats) -> tuple[float, Floats, Floats]:
         if a < k - 1:
             by_flow[a] += (_crowding(left, right * (1 + _STEP), h) - crowding) / _STEP
         by_count[a] += (_crowding(left, right, h * (1 + _STEP)) - crowding) / _STEP
-    by_count[:-1] += by_flow * flows[1]
-    by_count[1:] += by_flow * (1 - flows[1])
-    by_position[:-1] += by_flow * flows[2]
-    by_position[1:] += by_flow * flows[3]
+    for c in range(k - 1):
+        by_count[c] += by_flow[c] * flows[1, c]
+        by_count[c + 1] += by_flow[c] * (1 - flows[1, c])
+        by_position[c] += by_flow[c] * flows[2, c]
+        by_position[c + 1] += by_flow[c] * flows[3, c]
     return value, by_position, by_count
 
 
