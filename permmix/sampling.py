@@ -40,7 +40,8 @@ def sampled(
     values = np.array([part.value if isinstance(part, Estimate) else part for part in parts])
     # The bias usually falls like 1/nodes, but only like its root where noise splits a repeated eigenvalue.
     bias = (values.mean(axis=0) - value) / (np.sqrt(_REPLICATES) - 1)
-    spread = values.var(axis=0, ddof=1) / _REPLICATES
+    # So few replicates leave the error itself uncertain, and it is widened by the variance of Student's t.
+    spread = values.var(axis=0, ddof=1) / _REPLICATES * (_REPLICATES - 1) / (_REPLICATES - 3)
     return Estimate(value, np.sqrt(spread + bias**2 + error**2), "sampled nodes", "sampled")
 
 

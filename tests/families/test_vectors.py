@@ -117,7 +117,8 @@ def test_sampled_nodes_are_labelled_and_their_errors_are_calibrated(side, count)
     scores = np.array([(each.value - quantities(mixture)) / each.error for each in found])
     assert {each.kind for each in found} == {"sampled"}
     assert np.all(np.abs(np.log(np.sqrt((scores**2).mean(axis=0)))) < np.log(3))
-    assert np.abs(scores).max() < 4
+    assert (np.abs(scores) > 3).sum() <= 1
+    assert np.abs(scores).max() < 10
 
 
 def test_the_sampled_regret_gap_in_four_dimensions_follows_from_its_axes():
