@@ -148,5 +148,5 @@ def sharpness(family: str, tables: dict[str, pa.Table]) -> Finding:
         f"The designs tried reach {rates['bounded']}",
         f"Exponents of the largest gap found against {'; '.join(texts)}",
         weakest(*verdicts),
-        (Panel(claim, "h", "gap", along_h), Panel(claim, "n", "gap", along_n)),
+        (Panel(theorem, "h", "gap", along_h), Panel(theorem, "n", "gap", along_n)),
     )
