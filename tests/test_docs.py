@@ -18,7 +18,7 @@ PAGES = {
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 # What a reader fills in. A bucket becomes a folder, since merely opening one would call S3.
-FILLED_IN = {"FAMILY": "poisson", "…": "poisson", "mine.measure": "mine.second_eigenvalue", "s3://": ""}
+FILLED_IN = {"FAMILY": "poisson", "…": "poisson", "s3://": ""}
 
 
 def blocks(name, language=r"\w*"):

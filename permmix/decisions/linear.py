@@ -31,6 +31,8 @@ class LinearTilt:
         self.damped_gap = float((self._form * (laplacian @ self._centred)).sum())
         # Beside an eigenvalue near 1, those of near-duplicate atoms are lost to rounding, and that mean too.
         rounding = EPS * np.abs(self._form).ravel() @ (np.abs(laplacian) @ np.abs(self._centred)).ravel()
+        # Where confusions are rare enough, the misses of a drawn histogram are nothing but rounding.
+        rounding += EPS**2 * (population.counts @ np.abs(self._form) @ population.counts)
         if rounding > 1e-4 * self.damped_gap:
             self._form, self.damped_gap = 0 * self._form, 0.0
 

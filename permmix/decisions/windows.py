@@ -17,6 +17,7 @@ _MOST_UNCUT = 96  # atoms
 _CORE_ATOMS, _CORE_MARGINS = 40, 3  # a core has at least this many atoms, and is this many margins wide
 _DEPTH = 10.0  # a margin is wide enough for exp(−depth) items to be confused across it
 _LEAST_ODDS = 36.0  # log-odds against a swap across a margin, for a given sample
+_MISFIT = 7.0  # on the natural scale: the most that an observation in a margin may be from its atom
 _HORIZON = 40.0  # on the natural scale: no count is felt from farther than this
 
 
@@ -80,7 +81,8 @@ def windows(mixture: Mixture) -> list[Window]:
 def sample_windows(mixture: Mixture, values: Floats, repeats: Ints) -> Iterator[tuple[Window, Ints, slice]]:
     """Each window, how many of each sorted observation it gets, and the observations that it answers for.
 
-    Observations go to atoms by rank. If they are too close together for that, there is one window.
+    Observations go to atoms by rank. If they are too close together for that, or unlike a sample, there is
+    one window.
     """
     found, ranks, ends = windows(mixture), np.append(0, mixture.distinct.counts.cumsum()), repeats.cumsum()
     edges = [(w.span.start - 1, w.core.start) for w in found if w.span.start]
@@ -89,7 +91,10 @@ def sample_windows(mixture: Mixture, values: Floats, repeats: Ints) -> Iterator[
         pairs = np.array(edges)
         seen = values[np.searchsorted(ends, ranks[pairs + np.array([1, 0])] - np.array([1, 0]), "right")]
         odds = np.diff(_natural(mixture, seen)) * np.diff(_natural(mixture, mixture.distinct.atoms[pairs]))
-        found = found if odds.min() >= _LEAST_ODDS else [whole(mixture)]
+        shared = np.concatenate([np.arange(low, high + 1) for low, high in edges])
+        extremes = values[np.searchsorted(ends, [ranks[shared], ranks[shared + 1] - 1], "right")]
+        misfit = np.abs(_natural(mixture, extremes) - _natural(mixture, mixture.distinct.atoms[shared])).max()
+        found = found if odds.min() >= _LEAST_ODDS and misfit <= _MISFIT else [whole(mixture)]
     for window in found:
         low, high = ranks[window.span.start], ranks[window.span.stop]
         answered = np.searchsorted(ends - repeats, ranks[[window.core.start, window.core.stop]])

@@ -3,9 +3,8 @@
 from math import lgamma, log, sqrt
 
 import numpy as np
-from numba import get_num_threads
 
-from permmix.matching.helpers import offer
+from permmix.matching.helpers import offer, threads
 from permmix.matching.problem import EPS, Matching, kernel
 from permmix.results import Estimate, Floats, Ints
 
@@ -38,7 +37,7 @@ def affordable(n: int, budget: float) -> bool:
 
 def _log_permanent(matrix: Floats, offset: float, rounding: float) -> Estimate[float] | None:
     n, (rows, lanes, signs) = len(matrix), _tabulate(matrix)
-    patterns, helpers = 1 << (len(rows) - 1), get_num_threads() - 1 if n >= _THREADED_N else 0
+    patterns, helpers = 1 << (len(rows) - 1), threads() - 1 if n >= _THREADED_N else 0
     size = min(max(patterns // _ROUND, _SMALLEST_CHUNK), _LARGEST_CHUNK, patterns)
     chunks, total, magnitude = min(patterns // size, _ROUND), 0.0, 0.0
     for start in range(0, patterns, chunks * size):

@@ -11,7 +11,16 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
+from numba import config
+from numba.np.ufunc import parallel
+
 Job = tuple[Callable[..., object], tuple[Any, ...]]
+
+
+def threads() -> int:
+    """`numba.get_num_threads()` without its lock, which a forked child that is killed can leave held."""
+    own = vars(parallel)
+    return own["_get_num_threads"]() if own["_is_initialized"] else vars(config)["NUMBA_NUM_THREADS"]
 
 
 def offer(helpers: int, work: Callable[..., object], *arguments: Any) -> None:

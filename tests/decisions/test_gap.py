@@ -143,3 +143,10 @@ def test_an_item_that_must_have_crossed_is_counted():
     forced = 2 * tiny * rate**2 * stats.poisson.pmf(rivals, ones) @ (1 / (1 + rivals))
     found = pm.regret_gap(pm.Mixture(pm.Poisson(), [0, tiny, rate], [zeros, 2, others]), rtol=0.05, rng=0)
     assert abs(found.value - forced - zero_or_rate_gap(rate, zeros + 2, others)) <= 3.5 * found.error
+
+
+@pytest.mark.parametrize(("atoms", "spacing"), [(3, 30), (25, 30), (25, 24)])
+def test_single_atoms_far_apart_leave_the_pi_oracle_no_risk(atoms, spacing):
+    mixture = pm.Mixture(pm.Gaussian(), spacing * np.arange(atoms))
+    gap = pm.regret_gap(mixture, rng=0)
+    assert abs(gap.value - pm.separable_risk(mixture).value) <= 3 * gap.error

@@ -104,3 +104,11 @@ def test_each_entry_of_an_approximate_oracle_has_an_honest_error(seed):
     pairs = odds * (odds.sum() - odds)  # the chance that this observation is one of the two from 0
     found = pm.pi_oracle(mixture, x, method="coarse", rng=0)
     assert np.all(np.abs(found.value - 1.5 * (1 - 2 * pairs / pairs.sum())) <= 5 * found.error + 1e-8)
+
+
+def test_a_long_mixtures_oracle_keeps_its_error_on_data_that_fit_badly():
+    rates = (500 + np.arange(160) / 4) ** 2
+    mixture = pm.Mixture(pm.Poisson(), rates, np.full(160, 100))
+    x = np.random.default_rng(0).poisson(np.repeat(rates, 100) / 5)
+    found, uncut = (pm.pi_oracle(mixture, x, method=method, rng=0) for method in (None, "saddle"))
+    assert (np.abs(found.value - uncut.value) <= 3 * np.hypot(found.error, uncut.error)).all()
