@@ -7,6 +7,7 @@ from functools import lru_cache, partial, reduce
 
 import numpy as np
 
+from permmix.bounds.fans import FAN_DIMS, Fan, fans
 from permmix.results import Floats, Ints
 
 _MOST_COLUMNS = 2048
@@ -43,9 +44,11 @@ def tilings(dim: int) -> Tilings:
     found = [Tiling(1, 2.0, True, lambda points: np.zeros(len(points), np.int64)), *_bricks(dim)]
     if dim <= 40:
         found.append(Tiling(2**dim, math.sqrt(2), False, lambda points: (points > 0) @ 2 ** np.arange(dim)))
-    if dim == 2:
-        widths = [*np.geomspace(1.7, 0.08, 300), *(2 * np.sin(np.pi / np.arange(3, 9)) + 1e-15)]
-        found += map(_rings, widths)
+    if dim in FAN_DIMS:
+        cuts = fans(dim)
+        chords = np.sort([2 * math.sin(fan.angle / 2) + 1e-15 for fan in cuts])
+        widths = [*np.geomspace(1.7, max(0.08, chords[0]), 300), *chords[-20:]]
+        found += (_shells(cuts, width) for width in widths)
     found.sort(key=lambda one: (one.cells, one.diameter))
     return Tilings(_improving(found), _improving([one for one in found if one.enclosed]))
 
@@ -93,27 +96,29 @@ def _brick_of(sides: tuple[int, ...], height: float, points: Floats) -> Ints:
     )
 
 
-def _rings(width: float) -> Tiling:
-    """Rings of sectors, from the outside in, each with the most area to a sector; then a central disc."""
-    radii, sectors = [1.0], []
+def _shells(cuts: list[Fan], width: float) -> Tiling:
+    """Shells from the outside in, each cut by the fan that gives a cell most room; then a central ball."""
+    counts, angles = np.array([(len(fan.axes), fan.angle) for fan in cuts]).T
+    dim = cuts[0].axes.shape[1]
+    radii, chosen = [1.0], []
     while 2 * (outer := radii[-1]) > width:
-        counts = max(math.ceil(math.pi / math.asin(width / 2 / outer) - 1e-12), 3) + np.arange(40)
-        angles = 2 * np.pi / counts
         inners = outer * np.cos(angles) - np.sqrt(np.maximum(width**2 - (outer * np.sin(angles)) ** 2, 0))
         inners = np.maximum(inners, 0)
-        # A hole smaller than the central disc gains nothing.
-        at = int(((outer**2 - np.maximum(inners, width / 2) ** 2) / (counts + (inners > 0))).argmax())
+        # A hole smaller than the central ball gains nothing.
+        room = (outer**dim - np.maximum(inners, width / 2) ** dim) / (counts + (inners > 0))
+        at = int(np.where(2 * outer * np.sin(angles / 2) <= width, room, -np.inf).argmax())
         radii.append(float(inners[at]))
-        sectors.append(int(counts[at]))
-    if radii[-1] > 0:
-        sectors.append(1)
+        chosen.append(cuts[at])
+    firsts = np.cumsum([0, *(len(fan.axes) for fan in chosen)])
 
     def cell_of(points: Floats) -> Ints:
-        ring = (np.hypot(*points.T)[:, None] < radii[1 : len(sectors)]).sum(axis=1)
-        turns = np.arctan2(*points.T) / (2 * np.pi) + 0.5
-        return np.append(0, np.cumsum(sectors))[ring] + _step(turns, np.array(sectors)[ring])
+        shells = (np.linalg.norm(points, axis=1)[:, None] < radii[1:]).sum(axis=1)
+        cells = firsts[shells]
+        for shell, fan in enumerate(chosen):
+            cells[shells == shell] += fan.cone_of(points[shells == shell])
+        return cells
 
-    return Tiling(sum(sectors), width * (1 + 1e-11), False, cell_of)
+    return Tiling(int(firsts[-1]) + (radii[-1] > 0), width * (1 + 1e-11), False, cell_of)
 
 
 def _step(fractions: Floats, steps: int | Ints) -> Ints:

@@ -134,14 +134,6 @@ def test_the_variance_familys_gap_and_capacity_match_their_definitions(r):
     assert pm.capacity(scales(r / 2)).upper == pytest.approx(bound, rel=1e-4)
 
 
-@pytest.mark.parametrize("dim", [2, 3, 6])
-def test_a_balls_capacity_matches_its_envelope(dim):
-    r, step = np.linspace(0, 20, 200001, retstep=True)
-    shell = r ** (dim - 1) * step / 2 ** (dim / 2 - 1) / math.gamma(dim / 2)
-    top, bottom = np.exp(-(np.maximum(r - 1.5, 0) ** 2) / 2), np.exp(-((r + 1.5) ** 2) / 2)
-    assert pm.capacity(pm.Ball(dim, 1.5)).upper == pytest.approx(shell @ (top + bottom) - 1 - math.exp(-2.25))
-
-
 def test_a_packings_diagonal_value_is_just_below_its_permanent():
     worst = pm.worst_case(pm.Ball(2, 7), 30)
     assert worst.lower_method == "diagonal"

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import scipy
-from scipy.special import gammaln, logsumexp
 
 from permmix.bounds.caps import Caps
 from permmix.bounds.cells import Partition
@@ -17,6 +16,7 @@ from permmix.bounds.layouts import Layout, best_limit, best_of_layouts
 from permmix.bounds.packings import cubic_grid, packing
 from permmix.bounds.rounding import down, up
 from permmix.bounds.rulers.gaussian import normal_log_gaps
+from permmix.bounds.spheres import ball_capacity
 from permmix.bounds.tilings import tilings
 from permmix.bounds.witness import Witness, best, information, valued
 from permmix.families import Gaussian
@@ -56,10 +56,12 @@ class BallGeometry(Geometry):
 
     def caps(self, cells: int) -> Caps:
         """Each cell takes the caps of a ball around it."""
+        if self.space.dim == 1:
+            return self._diameter.caps(cells)
         table = tilings(self.space.dim)
         tiling = table.best(cells, enclosed=True)
         radius = self.space.radius * tiling.diameter / 2
-        trace = _capacity(self.space.dim, radius)
+        trace = ball_capacity(self.space.dim, radius)
         diameters = radius * table.diameters(int(min(2 * trace + self.space.dim + 1, _MOST_CAPS)))
         distinct, places = np.unique(diameters, return_inverse=True)
         log_gaps = np.maximum(normal_log_gaps(distinct), -(distinct**2) / 4)[places]
@@ -133,22 +135,3 @@ class BallGeometry(Geometry):
             scipy.spatial.distance.squareform(log_gaps - math.log(2)),
             summable,
         )
-
-
-def _capacity(dim: int, mu: float) -> float:
-    """The less of two upper bounds: by the envelope of the densities, and by Jensen's inequality."""
-    j = np.arange(dim + 1)
-    log_volumes = gammaln(dim + 1) - gammaln(j + 1) - gammaln(dim - j + 1) + gammaln((dim - j) / 2 + 1)
-    log_top = logsumexp(log_volumes - gammaln(dim / 2 + 1) + j * math.log(mu / math.sqrt(2)))
-    scale = (1 - dim / 2) * math.log(2) - math.lgamma(dim / 2)
-    mode = math.sqrt(dim - 1)
-    bottom, error = scipy.integrate.quad(
-        lambda r: math.exp(scale + (dim - 1) * math.log(r) - (r + mu) ** 2 / 2), max(mode - 12, 0), mode + 12
-    )
-    b = np.linspace(0, mu, 257)
-    reach = (mu + b[1:]) ** 2 + 1e-300
-    with np.errstate(over="ignore"):
-        top = np.exp(log_top + 1e-13 * dim**2)
-        spread = (mu - b[:-1]) * (mu + b[:-1])
-        jensen = np.max(np.expm1(spread / 2 + np.log1p(spread * (np.expm1(reach) / reach))))
-    return up(min(top + bottom + error + 1e-10 - 1 - math.exp(-(mu**2)), jensen))
