@@ -1,10 +1,13 @@
 """From the command line to settings, by way of Hydra."""
 
+import io
 import os
 import re
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
@@ -23,6 +26,7 @@ from permmix.designs import DESIGNS
 from sweeps.config import SHARED_KEYS, folder_name, parse_settings
 from sweeps.errors import SweepError
 from sweeps.lookup import unknown
+from sweeps.redaction import redact
 from sweeps.sections import section
 from sweeps.settings import Experiment, Settings
 
@@ -34,12 +38,18 @@ OmegaConf.register_new_resolver(
     lambda measures: "log:10:1e4:4" if "estimators" in measures else "log:10:1e12:12",
     replace=True,
 )
+# Null unless it is the one design chosen, so that no other design inherits its defaults.
+OmegaConf.register_new_resolver(
+    "design_default",
+    lambda chosen, name, key: getattr(DESIGNS[name](), key) if chosen == name else None,
+    replace=True,
+)
 
 
 def requested_sweeps() -> list[Settings | Experiment]:
     """The sweeps that `sys.argv` asks for: one, or several under --multirun, all checked before any runs."""
-    for name, design in DESIGNS.items():
-        _store_design(name, [name], asdict(design()))
+    for name in DESIGNS:
+        _store_design(name, [name])
     requested: list[Settings | Experiment] = []
     refusals: list[Exception] = []
 
@@ -54,11 +64,14 @@ def requested_sweeps() -> list[Settings | Experiment]:
         except (SweepError, OSError) as refusal:  # Hydra would print the overrides beside it, logins and all.
             refusals.append(refusal)
 
+    sys.argv[1:] = map(_as_text, sys.argv[1:])
+    if showing := any(re.match(r"-[ch]$|--cfg|--help", word) for word in sys.argv):
+        sys.argv.insert(1, "--resolve")
     if any(re.fullmatch(r"family=\[.*,.*\]", argument) for argument in sys.argv):
         sys.argv.insert(1, "--multirun")  # Each family has its own meaning of size, and so its own sweep.
     if {"-m", "--multirun"} & set(sys.argv) and any(re.match(r"-c$|--cfg", word) for word in sys.argv):
         raise SweepError("--cfg shows the settings of one sweep, so it cannot go with --multirun.")
-    sys.argv[1:] = [_as_text(_as_axis(argument)) for argument in sys.argv[1:]]
+    sys.argv[1:] = map(_as_axis, sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra is to raise, so that its errors can be shortened.
     with tempfile.TemporaryDirectory() as scratch:
         # Hydra saves the overrides, logins and all, wherever even a user's file of settings would have it.
@@ -66,7 +79,8 @@ def requested_sweeps() -> list[Settings | Experiment]:
         at = next((i for i, word in enumerate(sys.argv) if i and re.match(r"[^-].*=", word)), len(sys.argv))
         sys.argv[at:at] = [f"hydra.{key}.dir='{scratch}'" for key in ("run", "sweep")]
         try:
-            collect()
+            with _redacted_output() if showing else nullcontext():
+                collect()
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:
             raise SweepError(_shorten(error)) from error
     if refusals:
@@ -79,6 +93,16 @@ def requested_sweeps() -> list[Settings | Experiment]:
         else sweep
         for sweep in requested
     ]
+
+
+@contextmanager
+def _redacted_output() -> Iterator[None]:
+    text = io.StringIO()
+    try:
+        with redirect_stdout(text):
+            yield
+    finally:
+        print(redact(text.getvalue()), end="")
 
 
 def _plain(config: DictConfig) -> Any:
@@ -101,7 +125,13 @@ def _experiment(raw: dict[str, Any], overrides: list[str]) -> Experiment:
     return Experiment(kind, name, sweeps)
 
 
-def _store_design(choice: str, names: list[str], settings: dict[str, Any]) -> None:
+def _store_design(choice: str, names: list[str]) -> None:
+    settings = {
+        key: f"${{design_default:${{design.name}},{name},{key}}}"
+        for name in names
+        if name in DESIGNS
+        for key in asdict(DESIGNS[name]())
+    }
     node: dict[str, Any] = {"design": {"name": names if len(names) > 1 else names[0], **settings}}
     if not all(DESIGNS[name].within for name in names if name in DESIGNS):
         node |= TAIL_DEFAULTS
@@ -115,8 +145,7 @@ def _as_axis(argument: str) -> str:
     group, names = listed[1], [name.strip(" '\"") for name in listed[2].split(",")]
     if len(names) == 1 or group == "family":
         return f"{group}={','.join(names)}"
-    unset = {key: None for name in names if name in DESIGNS for key in asdict(DESIGNS[name]())}
-    _store_design("several", names, unset)
+    _store_design("several", names)
     return "design=several"
 
 

@@ -99,8 +99,9 @@ def _limits(raw: dict[str, Any]) -> Limits:
 
 def _tracking(raw: dict[str, Any]) -> Tracking:
     given = section("tracking.", raw["tracking"], ["enabled", "uri"])
-    if given["uri"] is not None and not re.match(r"https?://[^/]", str(given["uri"])):
-        raise SweepError(f"tracking.uri must be an MLflow server's http(s):// URL, not {given['uri']!r}.")
+    if given["uri"] is not None and not re.fullmatch(r"https?://[^/\s]\S*", str(given["uri"])):
+        # The value is not shown: a login can be told from the rest only in a URL.
+        raise SweepError("tracking.uri must be an MLflow server's http(s):// URL, with no space in it.")
     return Tracking(_flag("tracking.enabled", given["enabled"]), given["uri"])
 
 

@@ -47,4 +47,6 @@ def python_command(module: str, *arguments: object) -> list[str]:
 
 def python_path() -> dict[str, str]:
     """Lets another process on this machine import what this one can."""
-    return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    places = map(os.path.abspath, sys.path)
+    # The variable cannot hold a colon, as in a working folder named for a time of day.
+    return {"PYTHONPATH": os.pathsep.join(os.path.relpath(p) if os.pathsep in p else p for p in places)}

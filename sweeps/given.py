@@ -37,7 +37,8 @@ def given_point(path: Any, step: Any, space: Callable[[float], Space]) -> Given:
     try:
         example = space(1.0)
         if step is not None:
-            atoms = _rounded(example, atoms, real("design.step", step))
+            step = real("design.step", step)
+            atoms = _rounded(example, atoms, step)
         mixture = pm.Mixture(example.family, atoms + 0.0, counts).distinct
         if len(mixture.atoms) > MAX_ATOMS:
             raise ValueError(
@@ -48,7 +49,8 @@ def given_point(path: Any, step: Any, space: Callable[[float], Space]) -> Given:
     except ValueError as error:
         raise SweepError(f"design.path: {path}: {error}.") from error
     parameters = mixture.atoms.tolist(), mixture.counts.tolist()
-    return Given(Choice("file", {"contents": digest(parameters)}, parameters), size, mixture.n)
+    settings = {"contents": digest(parameters)} | ({} if step is None else {"step": step})
+    return Given(Choice("file", settings, parameters), size, mixture.n)
 
 
 def _rounded(space: Space, atoms: Floats, step: float) -> Floats:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,13 @@ from permmix.results import Floats
 from sweeps.errors import SweepError
 
 MAX_BYTES = 200_000_000
-THETA, COUNT = re.compile(r"(?:thetas?|θ)(?:[_ ]?(\d+))?"), re.compile("counts?")
+THETA, COUNT = re.compile(r"(?:thetas?|θ)(?:[_ .]?(\d+))?"), re.compile("counts?")
 _ROW_LABELS = re.compile(r"id|index|__index_level_\d+__")
-_TOTAL = re.compile(r"(grand |sub)?totals?\b.*|(sum|mean|average|all|overall):?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(.*\b(sub)?tota(l|ls|le|al)\b|sum of|gesamt).*|.*ergebnis"
+    r"|(sum|summ?[ae]|somm?[ae]|mean|(.* )?average|all|overall|итого|合计|合計|总计):?",
+    re.IGNORECASE,
+)
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _NUMERIC = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")  # a number however it is written, such as 1,000 or 90%
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
@@ -54,6 +58,12 @@ def _parquet(path: Path) -> tuple[Columns, Callable[[int], str]]:
             columns += [(f"theta_{i}", list(part)) for i, part in enumerate(zip(*values, strict=True))]
         else:
             columns.append((name, values))
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"]:  # pandas stores evenly spaced integers as a range
+            steps = range(index["start"], index["stop"], index["step"])
+            if len(steps) != len(table) and table.num_columns:
+                raise ValueError(f"its index {index['name']!r} does not match its rows")
+            columns.append((_name(str(index["name"])), list(steps)))
     return columns, lambda row: f"row {row + 1}"
 
 
@@ -66,33 +76,48 @@ def _text(path: Path) -> tuple[Columns, Callable[[int], str]]:
         )
     if names == ["theta"] and '\n""\n' in text:  # as pandas writes a NaN
         raise ValueError('a line with only "" may be blank, or a missing θ. Remove it')
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     rows, lines = [], []
-    for raw in reader:
-        cells = [cell.strip() for cell in raw]
+    for line, cells in _rows(text, separator):
         filled = [cell for cell in cells if cell]
-        if reader.line_num < start and filled and all(map(_NUMBER.fullmatch, filled)):
-            raise ValueError(f"line {reader.line_num} has numbers, but comes before the header")
-        if reader.line_num <= start or not filled:
+        if line < start and filled and all(map(_NUMBER.fullmatch, filled)):
+            raise ValueError(f"line {line} has numbers, but comes before the header")
+        if line <= start or not filled:
             continue
         if any(cells[len(names) :]):
             raise ValueError(
-                f"line {reader.line_num} has more values than there are column names ({', '.join(names)}). "
+                f"line {line} has more values than there are column names ({', '.join(names)}). "
                 "Write decimals with a point, and start with a header such as theta,count"
             )
         rows.append(cells[: len(names)] + [""] * (len(names) - len(cells)))
-        lines.append(reader.line_num)
+        lines.append(line)
+    if (
+        0
+        < len(marked := [line for line, row in zip(lines, rows, strict=True) if row[0][:1] == "#"])
+        < len(rows)
+    ):
+        raise ValueError(f"line {marked[0]} starts with #, so it may be a comment. Remove the line or the #")
     columns = [(name, [row[i] for row in rows]) for i, name in enumerate(names)]
+    commas = separator == "," and len(names) > 1
     for name, cells in columns:
-        # Where semicolons separate, and in whole numbers anywhere, a point may group thousands.
-        if COUNT.fullmatch(name) or (separator == ";" and THETA.fullmatch(name)):
-            pointed = [row for row, cell in enumerate(cells) if "." in cell]
-            if pointed and all(_THOUSANDS.fullmatch(cells[row]) for row in pointed):
-                raise ValueError(
-                    f"line {lines[pointed[0]]}: the point in {cells[pointed[0]]} may mark decimals or "
-                    "thousands. Leave out a thousands mark, or write more or fewer decimals"
-                )
+        pointed = [row for row, cell in enumerate(cells) if "." in cell]
+        # A point may group thousands in a count, where semicolons separate, and beside numbers without one.
+        foreign = separator == ";" or (not commas and len(pointed) < len(cells))
+        doubtful = COUNT.fullmatch(name) or (foreign and THETA.fullmatch(name))
+        if doubtful and pointed and all(_THOUSANDS.fullmatch(cells[row]) for row in pointed):
+            raise ValueError(
+                f"line {lines[pointed[0]]}: the point in {cells[pointed[0]]} may mark decimals or "
+                "thousands. Leave out a thousands mark, or write more or fewer decimals"
+            )
     return columns, lambda row: f"line {lines[row]}"
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            yield reader.line_num, [cell.strip() for cell in cells]
+    except csv.Error as error:
+        raise ValueError(f"line {reader.line_num} does not split as the header does: {error}") from error
 
 
 def _header(lines: list[str]) -> tuple[str, int, list[str]]:
@@ -143,6 +168,15 @@ def _parameters(columns: Columns, where: Callable[[int], str]) -> tuple[Floats, 
     weights = _numbers(counts[0], where) if counts else np.ones(len(atoms))
     for row in np.flatnonzero((weights < 0) | (weights != np.round(weights)))[:1]:
         raise ValueError(f"{where(row)}: a count must be a whole number, not {weights[row]:g}")
+    # With only two rows before it, a sum is too often chance: θ = 1, 2, 3 with counts 10, 20, 30.
+    if (
+        len(atoms) > 3
+        and weights[-1] == weights[:-1].sum()
+        and np.allclose(atoms[-1], atoms[:-1].sum(axis=0), 1e-3, 0)
+    ):
+        raise ValueError(
+            f"{where(len(atoms) - 1)} is the sum of the others. Remove it, or move it up if it is a θ"
+        )
     return (atoms[:, 0] if places == [-1] else atoms)[weights > 0], weights[weights > 0]
 
 

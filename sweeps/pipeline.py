@@ -22,11 +22,11 @@ from sweeps.environment import keep_matplotlib_in
 from sweeps.errors import SweepError
 from sweeps.fingerprint import digest
 from sweeps.grid import check_count
-from sweeps.publish import clear_report, publish_report, report_identity
+from sweeps.publish import PUBLISHED, clear_report, publish_report, report_identity
 from sweeps.redaction import redact
 from sweeps.report import Report
 from sweeps.settings import Settings
-from sweeps.store import to_parquet, write_file
+from sweeps.store import check_ours, to_parquet, write_file
 from sweeps.table import MANIFEST, RESULTS, Manifest, Variant, assemble, missing_results
 from sweeps.tracking import Entry, check_server, prepare_tracking, track
 
@@ -53,9 +53,10 @@ def run_sweep(settings: Settings) -> int:
         check_server(settings.tracking.uri)
     keep_matplotlib_in(settings.local_output / "cache" / "matplotlib")
     with _claim(folder):
+        check_ours(folder, MANIFEST, (RESULTS, SETTINGS, *PUBLISHED))
         manifest, table, ran = _fill(settings, manifest, folder, cache)
-        _describe(folder, manifest, stale=False)
         parquet = to_parquet(table)
+        _describe(folder, manifest, stale=not _holds(folder / RESULTS, parquet))
         write_file(folder / RESULTS, parquet)
         failed = table["failure"].is_valid().to_numpy()
         counts = Counts(int((~ran & ~failed).sum()), int((ran & ~failed).sum()), int(failed.sum()))
@@ -149,11 +150,15 @@ def _claim(folder: Place) -> AbstractContextManager[Any]:
 def _describe(folder: Place, manifest: Manifest, stale: bool) -> None:
     """Describe the sweep, and clear away a table and a report that would not match the description."""
     description = manifest.dumps()
-    if stale or not (folder / MANIFEST).is_file() or (folder / MANIFEST).read_bytes() != description:
+    if stale or not _holds(folder / MANIFEST, description):
         (folder / RESULTS).unlink(missing_ok=True)
         clear_report(folder)
         write_file(folder / MANIFEST, description)
     write_file(folder / SETTINGS, _as_yaml(manifest))
+
+
+def _holds(path: Place, content: bytes | pa.Buffer) -> bool:
+    return path.is_file() and path.read_bytes() == content
 
 
 def _as_yaml(manifest: Manifest) -> bytes:

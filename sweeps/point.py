@@ -69,5 +69,9 @@ class Point:
         return self._stream(self._measure)
 
     def _stream(self, purpose: str) -> np.random.Generator:
-        text = json.dumps([self._case.as_dict(), self.size, self.n, purpose], sort_keys=True)
+        case = self._case.as_dict()
+        case["family"] = {  # A setting draws the same numbers whether it is typed 1 or 1.0.
+            key: int(x) if isinstance(x, float) and x.is_integer() else x for key, x in case["family"].items()
+        }
+        text = json.dumps([case, self.size, self.n, purpose], sort_keys=True)
         return np.random.default_rng(int.from_bytes(hashlib.sha256(text.encode()).digest()))

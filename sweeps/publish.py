@@ -13,6 +13,7 @@ from sweeps.store import write_file
 from sweeps.table import SETTINGS_KEY
 
 STAMP = "report.json"
+PUBLISHED = (STAMP, *FILES)
 
 
 def report_identity(parquet: pa.Buffer) -> str:
@@ -40,7 +41,7 @@ def publish_report(folder: Place, table: pa.Table, identity: str) -> Report:
 
 
 def clear_report(folder: Place) -> None:
-    for name in (STAMP, *FILES):
+    for name in PUBLISHED:
         (folder / name).unlink(missing_ok=True)
 
 

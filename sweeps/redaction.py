@@ -10,7 +10,7 @@ _SHORTEST = 6
 
 def redact(text: str) -> str:
     """Hides the login in any URL, and the value of any environment variable that is named like a secret."""
-    text = re.sub(r"(?<=://)[^\s/:@]*(:\S*)?@", "***@", text)
+    text = re.sub(r"(?<=://)[^\s/:]*(:\S*)?@", "***@", text)
     text = re.sub(r"(?i)(?<=[?&])(\w*(?:password|token|secret|key)\w*)=[^\s&]+", r"\1=***", text)
     for name, value in os.environ.items():
         if len(value) >= _SHORTEST and _SECRET_VARIABLE.search(name):

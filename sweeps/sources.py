@@ -16,12 +16,12 @@ def dependencies(*functions: str) -> tuple[dict[str, dict[str, Path]], set[str]]
     local: dict[str, dict[str, Path]] = {}
     installed: set[str] = set()
     roots = [name.partition(".")[0] for name in functions if "." in name]
-    seen, pending = {"permmix", "sweeps", "__main__", *LIBRARIES}, list(roots)
+    seen, pending = {"permmix", "__main__", *LIBRARIES}, list(roots)
     while pending:
         if (name := pending.pop()) in seen:
             continue
         seen.add(name)
-        if name not in roots and not any(map(_is_local, locations(name))):
+        if name not in roots and not any(map(is_local, locations(name))):
             installed |= {name} - sys.stdlib_module_names
             continue
         local[name] = sources(name)
@@ -37,7 +37,7 @@ def locations(module: str) -> list[Path]:
     return [Path(place) for place in spec.submodule_search_locations or files]
 
 
-def _is_local(path: Path) -> bool:
+def is_local(path: Path) -> bool:
     installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
     return not installed and not path.is_relative_to(sysconfig.get_path("stdlib"))
 

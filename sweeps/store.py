@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -29,6 +30,16 @@ def write_file(path: Place, content: bytes | pa.Buffer, durable: bool = False) -
         raise SweepError(
             f"Cannot write {path}: {error.strerror or error}. Mend that, and the same command resumes."
         ) from error
+
+
+def check_ours(folder: Place, marker: str, names: Iterable[str]) -> None:
+    """Refuse to replace files of these names in a folder that lacks the one that marks it as ours."""
+    if not (folder / marker).is_file():
+        for name in (name for name in names if (folder / name).is_file()):
+            raise SweepError(
+                f"{folder / name} would be replaced, but its folder has no {marker}, so it may be a file "
+                "of your own. Choose another name or output."
+            )
 
 
 def _write_and_rename(path: Path, content: bytes | pa.Buffer, durable: bool) -> None:
@@ -61,7 +72,9 @@ def read_table(path: Place) -> pa.Table:
     try:
         table = from_parquet(content)
     except (pa.ArrowInvalid, OSError) as error:
-        raise DamagedFileError(f"{path} is damaged; running its sweep again mends it.") from error
+        raise DamagedFileError(
+            f"{path} is damaged, or is not Parquet. Running a sweep again mends its files."
+        ) from error
     check_format(path, (table.schema.metadata or {}).get(FORMAT_KEY, b"none").decode())
     return table
 

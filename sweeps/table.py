@@ -80,7 +80,7 @@ def assemble(manifest: Manifest, cache: Cache) -> pa.Table:
     owners, points = np.divmod(np.arange(len(variants) * len(grid)), len(grid))
     columns = dict.fromkeys(["family", "design", "size", "n", "seed"])
     for name in dict.fromkeys(name for variant in variants for name in variant.labels):
-        columns[name] = pa.array([variant.labels.get(name) for variant in variants]).take(owners)
+        columns[name] = _labels([variant.labels.get(name) for variant in variants]).take(owners)
     columns["size"], columns["n"] = map(pa.array, grid.at(points))
     columns |= {"status": None, "failure": None}
 
@@ -94,6 +94,13 @@ def assemble(manifest: Manifest, cache: Cache) -> pa.Table:
     columns |= {"status": pc.if_else(failure.is_null(), "ok", "failed"), "failure": failure}
     table = pa.table(columns, metadata={SETTINGS_KEY: json.dumps(manifest.settings)})
     return table if finished.all() else table.filter(finished)
+
+
+def _labels(values: list[Any]) -> pa.Array:
+    """A family's own setting may be a list, a mapping or of mixed types. It is then stored as JSON."""
+    if any(all(x is None or type(x) in kinds for x in values) for kinds in ((int, float), (str,), (bool,))):
+        return pa.array(values)
+    return pa.array([x if x is None else json.dumps(x, ensure_ascii=False) for x in values])
 
 
 def _points(grid: Grid, part: pa.Table) -> NDArray[np.int64]:

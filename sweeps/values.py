@@ -63,6 +63,13 @@ def _flatten(returned: Any) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     """A copy made of Python's own types, which later changes to the original cannot reach."""
     if hasattr(value, "tolist"):
+        match getattr(getattr(value, "dtype", None), "kind", ""):
+            case "f":
+                return value.astype(float).tolist()
+            case "O":
+                return _plain(value.tolist())
+            case "m" | "M":
+                return value  # to be refused, since a time would lose its unit
         return value.tolist()
     return [_plain(item) for item in value] if isinstance(value, list | tuple | range) else value
 

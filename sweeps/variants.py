@@ -96,7 +96,7 @@ def _designs(names: list[str], given: dict[str, Any]) -> list[Choice]:
     """A setting goes to each chosen design that has it. A null one is left at that design's default."""
     defaults = {name: asdict(DESIGNS[name]()) for name in names}
     unset = dict.fromkeys(key for name in names for key in defaults[name])
-    given = section("design.", unset | given, list(unset))
+    given = section("design.", unset | {key: x for key, x in given.items() if x is not None}, list(unset))
     designs = []
     for name in names:
         axes = {

@@ -46,6 +46,7 @@ def _evaluator() -> Callable[..., object]:
         import pyarrow as pa
 
         from sweeps.execution.batch import evaluate
+        from sweeps.execution.fresh import ignore_compiled_copies
         from sweeps.execution.kernels import compile_in_turns
 
         pa.scalar([0.0])  # Arrow imports pandas on first use, which is not to count against a point.
@@ -53,6 +54,7 @@ def _evaluator() -> Callable[..., object]:
         gc.freeze()
         gc.enable()
     compile_in_turns()
+    ignore_compiled_copies()
     return evaluate
 
 

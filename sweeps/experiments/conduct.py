@@ -19,7 +19,7 @@ from sweeps.report import PAGE
 from sweeps.report.page import template
 from sweeps.runs import Run
 from sweeps.settings import Experiment
-from sweeps.store import to_parquet, write_file
+from sweeps.store import check_ours, to_parquet, write_file
 from sweeps.table import read_results
 from sweeps.tracking import track
 
@@ -47,7 +47,9 @@ def run_experiment(experiment: Experiment) -> int:
     files = {SUMMARY: to_parquet(summary.table).to_pybytes()}
     if settings.report:
         files |= _report(summary, [one.name for one in sweeps.values()], failed)
-    for name in (PAGE, *(f"{name}.{suffix}" for name in summary.figures for suffix in ("png", "pdf"))):
+    drawn = (PAGE, *(f"{name}.{suffix}" for name in summary.figures for suffix in ("png", "pdf")))
+    check_ours(folder, SUMMARY, drawn)
+    for name in drawn:
         (folder / name).unlink(missing_ok=True)
     for name, content in files.items():
         write_file(folder / name, content)

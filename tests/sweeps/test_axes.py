@@ -41,6 +41,36 @@ def test_axes_give_the_rows_of_their_separate_sweeps(folder):
     assert folder.table().to_pylist() == rows[-2:]
 
 
+def test_designs_listed_in_a_file_keep_their_own_defaults(folder):
+    folder.write("mine.py", MEASURES)
+    for names, atoms in (("uniform, random, clusters", [64, 16, 4]), ("two_point", [2])):
+        folder.write("study.yaml", f"defaults: [sweep, _self_]\ndesign: {{name: [{names}]}}")
+        folder.sweep(
+            "--config-dir=.", "--config-name=study", "measures=[mine.atoms]", "grid.size=1", "grid.n=1000"
+        )
+        table = folder.table().to_pydict()
+        assert table.get("design_atoms", table["atoms"]) == atoms
+
+
+def test_a_familys_settings_may_be_lists_or_of_mixed_types(folder):
+    folder.write(
+        "mine.py", "import permmix as pm\ndef line(size, w): return pm.Interval(pm.Gaussian(), 0, size)"
+    )
+    family = ("family.name=mine.line", "+family.w=[1,auto,[0.3,0.7],{a:1}]")
+    folder.sweep(
+        *family, "measures=[spectrum]", "design=two_point", "grid.size=1", "grid.n=10", "report.enabled=true"
+    )
+    assert folder.table()["family_w"].to_pylist() == ["1", '"auto"', "[0.3, 0.7]", '{"a": 1}']
+
+
+def test_a_measure_inside_the_package_is_followed_too(folder):
+    copy_of_sweeps(folder)
+    for value in (1, 222):
+        folder.write("sweeps/mine.py", f"def f(point): return {{'v': {value}}}")
+        folder.sweep("measures=[sweeps.mine.f]", "grid.size=1", "grid.n=10")
+        assert folder.table()["v"].to_pylist() == [value]
+
+
 def test_bounds_is_computed_once_for_all_variants(folder):
     folder.sweep(
         "measures=[bounds,regret]",

@@ -1,5 +1,7 @@
 """The command, run again and again as a user would."""
 
+import os
+import py_compile
 import shutil
 import signal
 import time
@@ -60,6 +62,55 @@ def test_an_edit_to_a_helper_or_to_permmix_is_never_served_old_numbers(folder):
     with open(folder.path / "permmix/results.py", "a") as file:
         file.write("EDITED = True\n")
     assert "0 reused, 4 computed" in folder.sweep("measures=[mine.scaled]")
+
+
+def test_compiled_copies_of_edited_code_are_not_run(folder):
+    source = """
+        import numba
+        from helper import FACTOR
+
+        @numba.njit(cache=True)
+        def kernel(x):
+            return FACTOR * x
+
+        def scaled(point):
+            return {"scaled": kernel(point.size)}
+    """
+    folder.write("mine.py", source)
+    for factor in (2, 3):
+        folder.write("helper.py", f"FACTOR = {factor}")
+        os.utime(folder.path / "helper.py", (1e9, 1e9))
+        if factor == 2:
+            py_compile.compile(folder.path / "helper.py")
+        folder.sweep("measures=[mine.scaled]", "grid.size=1", "grid.n=10")
+        assert folder.table()["scaled"].to_pylist() == [factor]
+
+
+def test_a_folder_with_the_users_own_files_is_left_alone(folder):
+    with_measures(folder)
+    folder.write("results/s/regret.pdf", "mine")
+    assert "regret.pdf would be replaced" in folder.sweep("measures=[mine.scaled]", status=2)
+    (folder.path / "results/s/regret.pdf").rename(folder.path / "results/s/log.txt")
+    folder.sweep("measures=[mine.scaled]")
+    assert (folder.path / "results/s/log.txt").read_text() == "mine"
+
+
+def test_a_report_does_not_outlive_its_table(folder):
+    folder.write("mine.py", "def reads(point): return {'x': len(open('data').read())}")
+    folder.write("data", "a")
+    folder.sweep("measures=[mine.reads]")
+    folder.write("results/s/report.html", "of x = 1")
+    folder.write("data", "ab")
+    shutil.rmtree(folder.path / "results/cache")
+    folder.sweep("measures=[mine.reads]", "name=other")
+    assert "4 reused" in folder.sweep("measures=[mine.reads]")
+    assert not (folder.path / "results/s/report.html").exists()
+
+
+def test_a_measure_is_found_in_a_folder_with_a_colon(folder):
+    folder.path /= "run 12:30"
+    with_measures(folder)
+    assert "4 computed, 0 failed" in folder.sweep("measures=[mine.scaled]")
 
 
 def test_code_edited_mid_sweep_is_not_stored_under_the_old_key(folder):

@@ -4,6 +4,7 @@ import pytest
 
 from sweeps.command_line import requested_sweeps
 from sweeps.errors import SweepError
+from sweeps.point import Point
 
 
 @pytest.fixture
@@ -85,7 +86,7 @@ def test_the_default_name_follows_the_table_and_not_its_spelling(parse):
 
 
 def test_a_list_of_families_gives_a_sweep_for_each(parse):
-    sweeps = parse("family=[gaussian,poisson]", "seed=[0,1]")
+    sweeps = parse("family=[gaussian,poisson]", "seed=[0,1]", "output=Smith, 2027")
     assert [(one.jobs[0].case.family.name, len(one.jobs)) for one in sweeps] == [
         ("gaussian", 2),
         ("poisson", 2),
@@ -128,5 +129,18 @@ def test_a_refused_file_of_settings_leaves_no_record_of_the_command(parse, tmp_p
 
 
 def test_showing_the_settings_asks_for_no_sweep(parse, capsys):
-    assert parse("family=poisson", "--cfg", "job") == []
-    assert "poisson" in capsys.readouterr().out
+    assert parse("family=poisson", "tracking.uri=http://me:hunter2@host", "--cfg", "job") == []
+    shown = capsys.readouterr().out
+    assert all(line in shown for line in ("name: poisson", "atoms: 64", "log:10:1e12:12", "//***@host"))
+
+
+def test_a_refused_url_is_not_repeated(parse):
+    with pytest.raises(SweepError, match=r"tracking\.uri") as refusal:
+        parse("tracking.uri=me:hunter2@host:5000")
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_familys_setting_draws_alike_however_it_is_typed(parse):
+    cases = [parse("family=poisson_range", f"family.low={low}")[0].jobs[0].case for low in ("1", "1.0", "2")]
+    whole, pointed, other = (Point(case, 1.0, 10, "any").rng.random() for case in cases)
+    assert whole == pointed != other

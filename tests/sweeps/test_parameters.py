@@ -1,5 +1,6 @@
 import math
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -60,6 +61,13 @@ def test_a_file_as_people_save_it_gives_the_clean_point(tmp_path, content):
         ("theta,count\n1,5\n2\n", "line 3 has nothing for count"),
         ("theta,count\n1,5\nTotal,5\n", "'Total'"),
         ("name,theta\na,1\nb,2\nTotal,3\n", "line 4 is labelled 'Total'"),
+        ("group,theta,count\nA,1,900\nA,4,100\nA Total,5,1000\nB,2,10\n", "labelled 'A Total'"),
+        ("Gruppe;theta;count\nA;1;900\nB;4;100\nSumme;5;1000\n", "labelled 'Summe'"),
+        ("theta,count\n1,900\n4,90\n6,10\n11,1000\n", "line 5 is the sum of the others"),
+        ("theta\n500\n1.250\n12.000\n", "decimals or thousands"),
+        ("theta\tcount\n500\t1\n1.250\t2\n", "decimals or thousands"),
+        ("id,theta,count\n1,2,5\n#2,7,50\n", "line 3 starts with #"),
+        ('"theta"\n"1" 0.5\n"2" 1.5\n', "line 2 does not split"),
         ('theta\n1\n""\n2\n', "missing θ"),
         ("0\n1.5\n2.5\n", "pandas"),
         ('theta,freq\n1,"1,000"\n2,"2,000"\n', "'freq' has numbers"),
@@ -98,13 +106,37 @@ def test_the_size_is_that_of_the_smallest_class(tmp_path, family, content, size)
     assert point(tmp_path, content, family).size == pytest.approx(size, rel=2e-11)
 
 
+@pytest.mark.parametrize(
+    ("content", "parameters"),
+    [
+        ("theta,count\n1,10\n2,20\n3,30\n", ([1, 2, 3], [10, 20, 30])),
+        ("theta\n1.250\n12.000\n", ([1.25, 12], [1, 1])),
+        ("id,theta\n#1,2\n#2,1.125\n", ([1.125, 2], [1, 1])),
+    ],
+)
+def test_what_only_resembles_a_doubtful_file_is_read(tmp_path, content, parameters):
+    assert point(tmp_path, content).design.parameters == parameters
+
+
+@pytest.mark.parametrize("index", ["theta", "count"])
+def test_a_column_that_pandas_stores_as_a_range_is_read(tmp_path, index):
+    frame = pd.DataFrame({"theta": [0, 1, 2], "count": [10, 20, 30]}).set_index(index)
+    frame.index = pd.RangeIndex(
+        frame.index[0], frame.index[2] + 1, frame.index[1] - frame.index[0], name=index
+    )
+    frame.to_parquet(tmp_path / "p.parquet")
+    found = given_point(str(tmp_path / "p.parquet"), None, find_family("poisson"))
+    assert found.design.parameters == ([0, 1, 2], [10, 20, 30])
+
+
 def test_parameters_outside_every_class_are_refused(tmp_path):
     with pytest.raises(SweepError, match="Check family"):
         point(tmp_path, "theta\n0.5\n3\n", "poisson_range")
 
 
 def test_a_step_rounds_on_the_natural_scale(tmp_path):
-    assert point(tmp_path, "theta\n0.9\n1.1\n4.4\n", step=1).design.parameters == ([1, 4], [2, 1])
+    design = point(tmp_path, "theta\n0.9\n1.1\n4.4\n", step=1).design
+    assert (design.parameters, design.settings["step"]) == (([1, 4], [2, 1]), 1)
 
 
 def test_a_sweep_follows_the_files_contents(folder):

@@ -7,6 +7,7 @@ from sweeps.redaction import redact
     ("text", "shown"),
     [
         ("at http://me:p@ss@host:5000/api failed", "at http://***@host:5000/api failed"),
+        ("http://ada@uni.edu:pass@host:5000", "http://***@host:5000"),
         ("s3://KEY:se/cr+et@bucket/dir", "s3://***@bucket/dir"),
         ("https://token@host?a=1&access_token=abc&b=2", "https://***@host?a=1&access_token=***&b=2"),
         ("the key was hunter22.", "the key was ***."),

@@ -40,14 +40,14 @@ def table_of(folder, *returned):
 
 def test_numpy_values_and_result_types_become_plain_columns(tmp_path):
     returned = {
-        "f": np.float32(0.5),
+        "f": np.longdouble(0.5),
         "i": np.uint8(3),
         "b": np.True_,
         "zero_d": np.array(2.0),
         "t": (1, np.float64(2.5)),
     }
     returned |= {
-        "matrix": np.eye(2),
+        "matrix": np.array([[np.float32(1), 0], [0, 1]], dtype=object),
         "e": Estimate(1, 0, "sum", "exact"),
         "k": Bracket(1, math.inf),
         "nan": np.nan,
@@ -119,7 +119,19 @@ def test_a_measure_cannot_overwrite_a_column(tmp_path, column):
 
 
 @pytest.mark.parametrize(
-    "value", [1j, {"a": 1}, [1, "a"], [{"a": 1}], 2**70, object(), {1}, np.array([1j]), "\ud800"]
+    "value",
+    [
+        1j,
+        {"a": 1},
+        [1, "a"],
+        [{"a": 1}],
+        2**70,
+        object(),
+        {1},
+        np.array([1j]),
+        "\ud800",
+        np.datetime64(1, "ns"),
+    ],
 )
 def test_a_value_that_a_table_cannot_hold_is_refused_by_column(value):
     with pytest.raises(TypeError, match="the column 'odd'"):
