@@ -44,7 +44,9 @@ def _ratios(solve: Callable[..., pm.Estimate], methods: list[str], done: Set[str
 
 def _affordable(mixture: pm.Mixture) -> list[str]:
     states = np.prod(np.sort(mixture.counts + 1.0)[:-1])
-    banded = mixture.n < 200 and np.ptp(mixture.family.to_natural(mixture.atoms)) > mixture.n
+    banded = (
+        mixture.on_a_line and mixture.n < 200 and np.ptp(mixture.family.to_natural(mixture.atoms)) > mixture.n
+    )
     return (
         ["sampling"] * (mixture.n <= 3000)
         + ["fourier"] * (len(mixture.atoms) <= 5)
@@ -54,7 +56,8 @@ def _affordable(mixture: pm.Mixture) -> list[str]:
 
 def chi2(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
     kinds = [inputs.few_atoms, partial(inputs.few_atoms, most=5, largest=1e4), inputs.small, inputs.sparse]
-    mixture = [*kinds, partial(inputs.crossed_once, most=20), _counted_near_zero][rng.integers(6)](rng)
+    kinds += [partial(inputs.crossed_once, most=20), _counted_near_zero, inputs.planar]
+    mixture = kinds[rng.integers(len(kinds))](rng)
     methods = [
         "series",
         "chain",
@@ -80,8 +83,9 @@ def oracle(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
         partial(inputs.small, n=14),
         partial(inputs.sparse, most=25),
         lambda rng: inputs.near_zero(rng, inputs.log_uniform(rng, 0.5, 300, rng.integers(2, 5))),
+        partial(inputs.planar, n=16),
     ]
-    mixture = kinds[rng.integers(4)](rng)
+    mixture = kinds[rng.integers(len(kinds))](rng)
     solve = partial(pm.pi_oracle, mixture, inputs.observe(mixture, rng), rtol=0.2, atol=1e-2, rng=rng)
     yield from _ratios(solve, ["saddle", "coarse", *_affordable(mixture)], done)
 
@@ -110,6 +114,14 @@ def gap_summed(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
     k = rng.integers(2, n + 1)
     mixture = inputs.near_zero(rng, 1 + rng.multinomial(n - k, np.ones(k) / k), [30, 30, 8, 3, 1][n - 2])
     yield _gap_ratio(mixture, *truths.enumerated_gap(mixture), rng)
+
+
+def gap_categorical(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
+    """Up to 24 laws on a few categories, against the definition summed over all data sets."""
+    truth, error = truths.categorical_gap(mixture := inputs.categorical(rng))
+    for method in sorted({"sampling", "limit"} - done):
+        with suppress(ValueError):
+            yield _gap_ratio(mixture, truth, error, rng, method)
 
 
 def gap_split(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
@@ -145,8 +157,10 @@ def _counted_near_zero(rng: Generator) -> pm.Mixture:
     )
 
 
-def _gap_ratio(mixture: pm.Mixture, truth: float, error: float, rng: Generator) -> tuple[str, float]:
-    result = pm.regret_gap(mixture, method="sampling", rtol=0.05, rng=rng)
+def _gap_ratio(
+    mixture: pm.Mixture, truth: float, error: float, rng: Generator, method: str = "sampling"
+) -> tuple[str, float]:
+    result = pm.regret_gap(mixture, method=method, rtol=0.05, rng=rng)
     return f"{result.method} ({result.kind})", abs(result.value - truth) / np.hypot(result.error, error)
 
 
@@ -176,7 +190,7 @@ def collect(quantity: Callable[..., Ratios], cases: int, seed: int) -> dict[str,
 
 
 def main() -> None:
-    gaps = gap, gap_zero, gap_small, gap_summed, gap_split, gap_many
+    gaps = gap, gap_zero, gap_small, gap_summed, gap_categorical, gap_split, gap_many
     quantities = {quantity.__name__: quantity for quantity in (chi2, permanent, oracle, *gaps)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("quantities", nargs="*", default=list(quantities))

@@ -80,6 +80,32 @@ def even(rng: np.random.Generator, most: int = 1000) -> pm.Mixture:
     return placed(rng, np.arange(k) * log_uniform(rng, 0.01, 10), np.full(k, count))
 
 
+def planar(rng: np.random.Generator, n: int = 20) -> pm.Mixture:
+    """At most n normal means on a ring, on a grid or scattered in a plane, where confusions form cycles."""
+    k, spacing = rng.integers(3, min(n, 64) + 1), log_uniform(rng, 0.3, 4)
+    turns, side = np.exp(2j * np.pi * np.arange(k) / k) * k / (2 * np.pi), int(k**0.5)
+    points = [
+        turns,
+        np.arange(k) // side + 1j * (np.arange(k) % side),
+        side * rng.random(k) + side * 1j * rng.random(k),
+    ]
+    means = spacing * points[rng.integers(3)]
+    counts = 1 + rng.multinomial(rng.integers(n - k + 1), rng.dirichlet(np.full(k, 3)))
+    return pm.Mixture(pm.Gaussian(), np.column_stack([means.real, means.imag]), counts)
+
+
+def categorical(rng: np.random.Generator) -> pm.Mixture:
+    """Two to four categories, often with zeros, and as many items as an exact sum can take."""
+    m = rng.integers(2, 5)
+    n = int(log_uniform(rng, 4, [1000, 100, 28][m - 2]))
+    k = int(log_uniform(rng, 2, min(n, 24) + 1))
+    atoms = rng.dirichlet(np.full(m, log_uniform(rng, 0.3, 10)), k)
+    if m > 2 and rng.random() < 0.5:  # on a cycle of the simplex's edges
+        atoms = atoms * ((np.arange(m) - rng.integers(m, size=(k, 1))) % m < 2)
+    counts = 1 + rng.multinomial(n - k, rng.dirichlet(np.full(k, log_uniform(rng, 0.1, 10))))
+    return pm.Mixture(pm.Categorical(), atoms / atoms.sum(axis=1, keepdims=True), counts)
+
+
 def quantiles(family: pm.Gaussian | pm.Poisson, law: str | float, n: int) -> pm.Mixture:
     """A `normal` or `exponential` law, or Pareto's with this power, on a grid of the natural scale."""
     levels = (np.arange(n) + 0.5) / n
@@ -97,4 +123,4 @@ def tailed(rng: np.random.Generator, largest: int = 10**5) -> pm.Mixture:
 
 
 def observe(mixture: pm.Mixture, rng: np.random.Generator) -> np.ndarray:
-    return mixture.family.sample(rng.permutation(np.repeat(mixture.atoms, mixture.counts)), rng)
+    return mixture.family.sample(rng.permutation(mixture.atoms.repeat(mixture.counts, axis=0)), rng)

@@ -21,6 +21,27 @@ def enumerated_gap(mixture: pm.Mixture) -> tuple[float, float]:
     return gap, 1e-7 * gap + 1e-14 * mixture.atoms.max() * gap**0.5
 
 
+def categorical_gap(mixture: pm.Mixture) -> tuple[float, float]:
+    """For a few categories: a sum over one item's category and the others' counts, and its rounding error."""
+    atoms, counts = mixture.atoms, mixture.counts
+    others = np.zeros((len(atoms), *[mixture.n] * (atoms.shape[1] - 1)))  # by the atom of the item left out
+    others.reshape(len(atoms), -1)[:, 0] = 1
+    for a, masses in enumerate(atoms):
+        for copy in range(counts[a]):
+            law, grown = others, masses[0] * others
+            for axis in range(1, len(masses)):
+                np.moveaxis(grown, axis, 0)[1:] += masses[axis] * np.moveaxis(law, axis, 0)[:-1]
+            if copy == 0:
+                grown[a] = law[a]
+            others = grown
+    gap = 0.0
+    for weights in filter(np.any, atoms.T * counts):
+        joint = others.reshape(len(atoms), -1).T * weights
+        moves = joint @ (atoms - weights @ atoms / weights.sum())
+        gap += (moves**2).sum(axis=1) @ (1 / np.maximum(joint.sum(axis=1), 1e-300))
+    return gap, 1e-12 * gap + 1e-15 * gap**0.5
+
+
 def sampled_gap(mixture: pm.Mixture, rng: np.random.Generator) -> tuple[float, float]:
     """The plain average over real samples, and its standard error. Confusions must not be rare."""
     thetas = np.repeat(mixture.atoms, mixture.counts)

@@ -17,6 +17,8 @@ def finite_array(values: ArrayLike, name: str) -> Floats:
         raise ValueError(f"{name} must be a plain array, neither masked nor sparse")
     try:
         given = np.asarray(values)
+        if given.dtype.kind in "mM":
+            raise TypeError("times have no unit here")
         if given.dtype.kind == "c":
             require(given.imag == 0, given, "an imaginary part must be 0")
         array = np.array(given.real, dtype=float, order="C")

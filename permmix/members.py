@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permmix.checks import check_range
+from permmix.checks import check_range, finite_array
 from permmix.families.base import Divergence, Family
 from permmix.mixture import Mixture
 from permmix.results import Estimate
@@ -55,6 +55,6 @@ def tv_bound(log1p_chi2: float) -> float:
 def _between(name: Divergence, family: Family, first: ArrayLike, second: ArrayLike) -> Estimate[float]:
     if np.shape(first) != np.shape(second):
         raise ValueError(f"the two members must have one shape, not {np.shape(first)} and {np.shape(second)}")
-    pair = Mixture(family, np.array([first, second])).atoms
+    pair = Mixture(family, [finite_array(one, "a member") for one in (first, second)]).atoms
     value, error = (0.0, 0.0) if (pair[0] == pair[1]).all() else family.divergence(name, pair)
     return Estimate(float(value), float(error), family.divergence_method, "exact")

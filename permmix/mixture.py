@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from permmix.channel import Channel
 from permmix.checks import check_range, finite_array, require
-from permmix.families import Family
+from permmix.families import Family, ScalarFamily
 from permmix.results import Floats, Ints
 
 MAX_N = 10**13
@@ -26,7 +26,7 @@ class Mixture:
     def __init__(self, family: Family, atoms: ArrayLike, counts: ArrayLike | None = None) -> None:
         if not isinstance(family, Family):
             raise TypeError(f"family must be an instance such as Gaussian() or Poisson(), not {family!r}")
-        self.family = family
+        self.family: Family = family
         self.atoms: Floats = family.check_atoms(atoms)
         if len(self.atoms) == 0:
             raise ValueError("atoms is empty: a mixture needs at least one")
@@ -39,6 +39,11 @@ class Mixture:
         self.counts: Ints = given.astype(np.int64)
         self.atoms.flags.writeable = self.counts.flags.writeable = False
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if hasattr(self, name):  # What has been worked out from it would go stale.
+            raise AttributeError(f"a Mixture's {name} cannot be changed: make a new Mixture")
+        super().__setattr__(name, value)
+
     def __repr__(self) -> str:
         atoms, counts = (np.array2string(a, separator=", ", threshold=20) for a in (self.atoms, self.counts))
         return f"Mixture({self.family!r}, {atoms}, counts={counts})"
@@ -46,6 +51,11 @@ class Mixture:
     @property
     def n(self) -> int:
         return int(self.counts.sum())
+
+    @property
+    def on_a_line(self) -> bool:
+        """Whether the likelihood ratios are known to be monotone in the atoms."""
+        return self.atoms.ndim == 1 and isinstance(self.family, ScalarFamily)
 
     @cached_property
     def labels(self) -> Ints:

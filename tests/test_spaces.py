@@ -32,3 +32,16 @@ def test_equal_classes_are_one_key():
 def test_a_class_outside_its_family_is_refused_by_name(make, words):
     with pytest.raises((ValueError, TypeError), match=words):
         make()
+
+
+def test_a_mixture_cannot_be_changed_under_its_results():
+    mixture = pm.Mixture(pm.Gaussian(), [0, 2], [5, 5])
+    with pytest.raises(AttributeError, match="new Mixture"):
+        mixture.counts = np.array([500, 5])
+
+
+def test_times_and_masked_members_are_refused():
+    with pytest.raises(ValueError, match="times"):
+        pm.Mixture(pm.Gaussian(), np.array([1, "NaT"], "m8[s]"))
+    with pytest.raises(ValueError, match="masked"):
+        pm.kl_divergence(pm.Gaussian(), np.ma.masked_greater([1.0, 99], 50), [0, 0])

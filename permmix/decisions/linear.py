@@ -9,8 +9,8 @@ from permmix.matching.saddle import Normal
 from permmix.overlap import centred_factor
 from permmix.results import Estimate, Floats, Ints
 
-_LIMIT_ERROR = 1.0  # the 1/n term as a multiple of its scale; benchmarks/calibration.py tests it
-_GUARD = 0.1  # the largest relative error at which that scale can be trusted
+_LIMIT_ERROR = 2.0  # the 1/n term as a multiple of its scale; benchmarks/calibration.py tests it
+_GUARD = 0.2  # the largest relative error at which that scale can be trusted
 
 
 class LinearTilt:

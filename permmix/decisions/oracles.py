@@ -139,7 +139,7 @@ def _balanced(mixture: Mixture, values: Floats, repeats: Ints) -> tuple[Matching
             "the observations are impossible under the mixture: no order of its parameters could give them"
         )
     probs = balance(log_weights, repeats, counts)[0]
-    return Matching(probs, repeats, counts, ordered=atoms.ndim == 1), log_prior, prior
+    return Matching(probs, repeats, counts, mixture.on_a_line), log_prior, prior
 
 
 def _distinct_observations(mixture: Mixture, x: ArrayLike) -> tuple[Floats, Ints, Ints]:

@@ -40,7 +40,7 @@ class Population:
                 f"past the regret gap's limit of {MAX_ENTRIES:g} atoms times nodes"
             )
         features = atoms.reshape(len(atoms), -1)
-        whole = cls(channel.log_masses(), channel.counts, features, atoms.ndim == 1, core)
+        whole = cls(channel.log_masses(), channel.counts, features, mixture.on_a_line, core)
         stakes = (whole.masses * whole.stakes.sum(axis=2)) @ channel.counts
         kept = (whole.masses @ channel.counts > _NEGLIGIBLE) | (stakes > _NEGLIGIBLE * stakes.sum())
         log_masses = whole.log_masses[kept]

@@ -18,7 +18,6 @@ from permmix.results import Estimate, Floats, Seed
 
 MAX_N = 10**6
 _MIN_DRAWS, _MAX_DRAWS = 64, 10_000
-_MISHAP = 10  # the loss from one observation about three standard deviations off
 _CAP = 10**7  # observations drawn, at which sampling stops
 # The PI oracle takes milliseconds for a few atoms or a tiny n, and elsewhere may take a second.
 _FEW_ATOMS, _MODEST_N, _TINY_N, _DEAR_DRAWS = 3, 10**4, 12, 128
@@ -82,9 +81,7 @@ def compare(
     draws = [trial()]  # first, so that a faulty estimator is refused before any long work
     risk = separable_risk(mixture)
     gap = regret_gap(mixture, rtol=max(rtol, 0.05), atol=max(atol, rtol * trial.nearest**2 / 20), rng=inner)
-    scorer = Scorer(
-        risk, gap, _MISHAP * (mixture.family.sigma**2 if isinstance(mixture.family, Gaussian) else 1)
-    )
+    scorer = Scorer(risk, gap, _mishap(mixture))
     dear = method == "oracle" and not cheap
     most = int(np.clip(_CAP / mixture.n, _MIN_DRAWS / 2, 8 * _DEAR_DRAWS if dear else _MAX_DRAWS))
     wanted = min(_MIN_DRAWS, most)
@@ -110,6 +107,16 @@ def compare(
     pi_mse = Estimate(max(risk.value - gap.value, 0.0), risk.error + gap.error, gap.method, gap.kind)
     regrets = {name: one.regret for name, one in zip(estimators, scores, strict=True)}
     return Comparison(regrets, risk, pi_mse, len(draws))
+
+
+def _mishap(mixture: Mixture) -> float:
+    """The loss from one observation about three standard deviations off, or else from a wrong atom."""
+    match mixture.family:
+        case Gaussian(sigma=sigma):
+            return 10 * sigma**2
+        case Poisson():
+            return 10 * max(mixture.atoms.max(), 1)
+    return max(10, np.square(np.ptp(mixture.atoms, axis=0)).sum())
 
 
 @dataclass

@@ -86,11 +86,11 @@ class ScipyFamily(Family):
             shared, blur = _log_integral(laws, Integrands(lambda logs: logs.mean(-1, keepdims=True), True))
             lost, error = self.divergence("hellinger", pair) if shared > -0.5 else (2.0, blur)
             return float(renyi_from(lost, shared)), 2 * error
-        if name in ("kl", "chi2") and _escapes(*laws):
+        if not (bounded := name in ("tv", "hellinger")) and _escapes(*laws):
             return np.inf, 0.0
         integrand = LOG_INTEGRANDS[name]
         total, error = _log_integral(
-            laws, Integrands(lambda logs: integrand(logs[..., :1], logs[..., 1:]), False, 1e-4)
+            laws, Integrands(lambda logs: integrand(logs[..., :1], logs[..., 1:]), False, 1e-4, bounded)
         )
         if total > 709:
             return np.inf, 0.0

@@ -1,5 +1,6 @@
 """One face for SciPy's two kinds of distribution object."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -46,9 +47,13 @@ class Law:
         return np.where(logs < np.inf, logs, -np.inf)
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
-        if hasattr(self.source, "rvs"):
-            return self.source.rvs(size=size, random_state=rng)
-        return self.source.sample(size, rng=rng)
+        if not hasattr(self.source, "rvs"):
+            return self.source.sample(size, rng=rng)
+        # For a discrete law, `rvs` drops a fractional `loc`, and refuses a number of trials such as 4.0.
+        if not (self.discrete and self.landmarks[1] % 1):
+            with suppress(TypeError):
+                return self.source.rvs(size=size, random_state=rng)
+        return self.source.ppf(rng.random(size))
 
 
 def log_densities(laws: list[Law], x: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Nodes for integrals over laws about which nothing is known in advance, with the accuracy measured."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -24,6 +24,7 @@ class Integrands:
     logs: Callable[[Floats], Floats]
     increasing: bool  # in every density, which lets a narrow peak between two nodes be detected
     floor: float = 0.0  # errors are relative to each integral, or to this if it is larger
+    dominated: bool = True  # by the densities, so that a tail that has died away cannot rise again
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def rule_for(laws: list[Law], integrands: Integrands, rough: bool = False) -> Ru
             values = np.concatenate([logs, integrands.logs(logs)], axis=-1)
         return np.where(np.isnan(values), -np.inf, values)  # 0/0, where no law has mass
 
-    both = Integrands(every, integrands.increasing, integrands.floor)
+    both = replace(integrands, logs=every)
     rule = (
         _sum(laws, both) if laws[0].discrete else _refine(laws, both, *((5, 1e-8) if rough else (10, 1e-13)))
     )
@@ -81,13 +82,16 @@ def _edges(marked: list[Law], laws: list[Law], integrands: Integrands) -> Floats
         if all(np.isfinite(law.support[side]) for law in marked):
             continue
         steps = 2.0 ** np.arange(np.ceil(np.log2(max(min(widths), 1e-300))), 1000)
-        for chunk in np.split(steps, [32, 160]):
+        for chunk in np.split(steps, [32, 160] if integrands.dominated else []):
             x = marks[side] + sign * chunk
             tails = integrands.logs(log_densities(laws, x)).max(axis=1) + np.log(
                 np.maximum(chunk, max(widths))
             )
-            edges.append(x[: np.append(tails < _TAIL, True).argmax() + 1])
-            if (tails < _TAIL).any():
+            dead = tails < _TAIL
+            if not integrands.dominated:  # An infinite value this far out is a density's underflow.
+                dead &= ~np.logical_or.accumulate((~dead & np.isfinite(tails))[::-1])[::-1]
+            edges.append(x[: np.append(dead, True).argmax() + 1])
+            if dead.any():
                 break
         else:
             raise ValueError("a tail does not die away: the integral is infinite, or past float64's range")

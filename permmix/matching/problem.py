@@ -31,7 +31,7 @@ class Matching:
     probs: Floats
     repeats: NDArray[Any]  # whole numbers, but for the normal approximation, which takes any
     totals: Ints
-    ordered: bool = True  # neighbouring columns are the ones that rows confuse
+    ordered: bool = True  # the columns lie on a line, along which rows confuse them
     overlap: bool = False  # rows and columns are both the atoms of an overlap matrix
 
     def __post_init__(self) -> None:

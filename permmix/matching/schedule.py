@@ -53,7 +53,7 @@ def schedule(problem: Matching, negligible: float, max_entries: float) -> Schedu
 def arrange(problem: Matching) -> tuple[Ints, Ints]:
     """Orders of the columns and the rows that keep the heavy entries near the diagonal."""
     columns = np.arange(len(problem.totals))
-    if not problem.ordered:
+    if not problem.ordered and len(columns) > 2:
         links = problem.coupling
         spectral = np.argsort(np.linalg.eigh(np.diag(links.sum(axis=1)) - links)[1][:, 1])
         stretch = (columns[:, None] - columns) ** 2

@@ -151,3 +151,12 @@ def test_faulty_estimates_are_refused(estimator, cause):
 def test_an_n_past_the_limit_is_refused():
     with pytest.raises(ValueError, match="limit of 1,000,000"):
         pm.regret(lambda x: x, pm.Mixture(pm.Poisson(), [1, 2], [10**6, 1]))
+
+
+def test_an_unseen_loss_is_allowed_for_on_the_scale_of_the_rates():
+    mixture = pm.Mixture(pm.Poisson(), [1000, 1400], [2, 2])
+    found = pm.regret(
+        lambda x: np.where(x > 1140, 1400.0, 1000.0), mixture, method="paired", atol=3, rng=0
+    ).mse
+    truth = 2 * 400**2 * (stats.poisson.sf(1140, 1000) + stats.poisson.cdf(1140, 1400))
+    assert abs(found.value - truth) < 3 * found.error

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -124,3 +125,29 @@ def test_vector_parameters_are_partitioned_as_wholes():
     assert pm.partition_diameter(mixture, 1).upper == pytest.approx(2**2 / 4)
     assert pm.partition_diameter(mixture, 2).upper == pytest.approx(0, abs=1e-12)
     assert pm.partition_diameter(pm.Mixture(family, [[0, 3]]), 1).upper == 0
+
+
+@pytest.mark.parametrize(
+    ("make", "first", "second"),
+    [
+        (stats.weibull_min, 1, 1.1),
+        (stats.gennorm, 1.9, 2),
+        (lambda df: stats.t(df) if df else stats.norm(), 300, 0),
+        (lambda r: stats.nbinom(r, r / (r + 5)) if r else stats.poisson(5), 100, 0),
+    ],
+)
+def test_a_chi2_that_diverges_far_out_is_never_called_finite(make, first, second):
+    family = pm.ScipyFamily(make)
+    assert 0 < pm.chi2_divergence(family, second, first).value < 0.1
+    with suppress(ValueError):
+        assert pm.chi2_divergence(family, first, second).value == np.inf
+
+
+@pytest.mark.parametrize(
+    ("make", "theta", "mean"),
+    [(lambda t: stats.poisson(3, loc=t), -1.5, 1.5), (lambda n: stats.binom(n, 0.5), 4, 2)],
+)
+def test_discrete_samples_lie_in_the_support(make, theta, mean):
+    x = pm.ScipyFamily(make).sample(np.full(4000, float(theta)), np.random.default_rng(0))
+    assert (make(theta).pmf(x) > 0).all()
+    assert x.mean() == pytest.approx(mean, abs=0.1)

@@ -16,6 +16,7 @@ from benchmarks import calibration
         (calibration.oracle, 120),
         (calibration.gap, 40),
         (calibration.gap_summed, 60),
+        (calibration.gap_categorical, 30),
     ],
 )
 def test_reported_errors_cover_the_true_ones_without_dwarfing_them(quantity, cases):
