@@ -91,8 +91,11 @@ class Normal:
         probs = self.problem.probs
         felt = np.einsum("ia,ia->i", probs, self.strain)[:, None]
         second = _TABLE_ERROR * strain * (np.minimum(self.strain + felt, 1) + 1 / self.problem.n)
-        # Restoring the totals spreads any row's error over every row in doubt about the same column.
-        doubt = self.problem.repeats[:, None] * probs * (1 - probs) + TINY**2
+        # Restoring the totals spreads an entry's error along its row, and then over every row in doubt
+        # about the same column.
+        doubt = probs * (1 - probs)
+        second = np.maximum(second, np.einsum("ia,ia->i", doubt, second)[:, None])
+        doubt = self.problem.repeats[:, None] * doubt + TINY**2
         second = np.maximum(second, np.einsum("ia,ia->a", doubt, second) / doubt.sum(axis=0))
         return probs * (second + TOLERANCE / self.problem.n**0.5)
 
