@@ -74,7 +74,7 @@ def _text(path: Path) -> tuple[Columns, Callable[[int], str]]:
         raise ValueError(
             "its first line, 0, may be a θ or pandas's name for a column. Start with a line theta"
         )
-    if names == ["theta"] and '\n""\n' in text:  # as pandas writes a NaN
+    if names == ["theta"] and '""' in text.split("\n")[start:]:  # as pandas writes a NaN
         raise ValueError('a line with only "" may be blank, or a missing θ. Remove it')
     rows, lines = [], []
     for line, cells in _rows(text, separator):
@@ -90,11 +90,8 @@ def _text(path: Path) -> tuple[Columns, Callable[[int], str]]:
             )
         rows.append(cells[: len(names)] + [""] * (len(names) - len(cells)))
         lines.append(line)
-    if (
-        0
-        < len(marked := [line for line, row in zip(lines, rows, strict=True) if row[0][:1] == "#"])
-        < len(rows)
-    ):
+    marked = [line for line, row in zip(lines, rows, strict=True) if row[0].startswith("#")]
+    if 0 < len(marked) < len(rows) and not (THETA.fullmatch(names[0]) or COUNT.fullmatch(names[0])):
         raise ValueError(f"line {marked[0]} starts with #, so it may be a comment. Remove the line or the #")
     columns = [(name, [row[i] for row in rows]) for i, name in enumerate(names)]
     commas = separator == "," and len(names) > 1

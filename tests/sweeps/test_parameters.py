@@ -67,6 +67,7 @@ def test_a_file_as_people_save_it_gives_the_clean_point(tmp_path, content):
         ("theta\n500\n1.250\n12.000\n", "decimals or thousands"),
         ("theta\tcount\n500\t1\n1.250\t2\n", "decimals or thousands"),
         ("id,theta,count\n1,2,5\n#2,7,50\n", "line 3 starts with #"),
+        ("theta,count\n#N/A,5\n2,7\n", "line 2 has '#N/A' for theta"),
         ('"theta"\n"1" 0.5\n"2" 1.5\n', "line 2 does not split"),
         ('theta\n1\n""\n2\n', "missing θ"),
         ("0\n1.5\n2.5\n", "pandas"),
@@ -111,6 +112,7 @@ def test_the_size_is_that_of_the_smallest_class(tmp_path, family, content, size)
     [
         ("theta,count\n1,10\n2,20\n3,30\n", ([1, 2, 3], [10, 20, 30])),
         ("theta\n1.250\n12.000\n", ([1.25, 12], [1, 1])),
+        ('Rates\n""\ntheta\n2\n1\n', ([1, 2], [1, 1])),
         ("id,theta\n#1,2\n#2,1.125\n", ([1.125, 2], [1, 1])),
     ],
 )
