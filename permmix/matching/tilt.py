@@ -1,7 +1,8 @@
 """Scaling the columns until the expected picks meet the totals (Sinkhorn's problem), by Newton's method."""
 
+from contextlib import suppress
+
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from permmix.matching.problem import EPS, TINY, coupling, kernel, plain
 from permmix.results import Floats, Ints
@@ -62,13 +63,14 @@ def _newton(
         hessian = -coupling(probs, repeats)
         for _ in range(30):
             hessian.flat[:: len(tilt) + 1] = variance * (1 + 1e-13) + np.abs(excess) / radius + 1e-13
-            _, step, failed = dposv(hessian, -excess)
-            # A step this short cannot overshoot, and rounding would hide what it gains.
-            if not failed and (
-                np.ptp(step) < 0.1 or _change(probs, anchors, repeats, totals, step) < 0.1 * (excess @ step)
-            ):
-                tilt, radius = tilt + step, min(4 * radius, _MAX_STEP)
-                break
+            with suppress(np.linalg.LinAlgError):
+                # Not SciPy's Cholesky: its BLAS threads would fight NumPy's, which `coupling` has just used.
+                step = np.linalg.solve(hessian, -excess)
+                slope = excess @ step
+                # A step this short cannot overshoot, and rounding would hide what it gains.
+                if np.ptp(step) < 0.1 or _change(probs, anchors, repeats, totals, step) < 0.1 * slope < 0:
+                    tilt, radius = tilt + step, min(4 * radius, _MAX_STEP)
+                    break
             radius /= 4
     return tilt, probs, log_norm, False
 
