@@ -52,16 +52,10 @@ class S3Path:
         return self
 
     def is_file(self) -> bool:
-        return bool(self.filesystem.get_file_info(str(self.key)).is_file)
+        return bool(self._look(str(self.key)).is_file)
 
     def glob(self, pattern: str) -> list["S3Path"]:
-        try:
-            found = self.filesystem.get_file_info(fs.FileSelector(str(self.key), allow_not_found=True))
-        except OSError as error:
-            cause = " ".join(str(error).rpartition("AWS Error ")[2].split())
-            raise SweepError(
-                redact(f"Cannot list {self}. Check the keys and the endpoint: {cause}")
-            ) from None
+        found = self._look(fs.FileSelector(str(self.key), allow_not_found=True))
         return [self / info.base_name for info in found if PurePosixPath(info.base_name).match(pattern)]
 
     def read_bytes(self) -> bytes:
@@ -79,6 +73,15 @@ class S3Path:
         except FileNotFoundError:
             if not missing_ok:
                 raise
+
+    def _look(self, wanted: str | fs.FileSelector) -> Any:
+        try:
+            return self.filesystem.get_file_info(wanted)
+        except OSError as error:
+            cause = " ".join(str(error).rpartition("AWS Error ")[2].split())
+            raise SweepError(
+                redact(f"Cannot reach {self}. Check the keys and the endpoint: {cause}")
+            ) from None
 
 
 Place = Path | S3Path
