@@ -47,14 +47,15 @@ def table(problem: Matching, rng: np.random.Generator) -> Table | None:
     by_row = np.ascontiguousarray(np.cumsum(doubt, axis=1))
     by_cut = np.ascontiguousarray(np.cumsum(doubt * problem.repeats[:, None], axis=0).T)
 
-    cumulative, totals = np.cumsum(problem.probs, axis=1), problem.totals
+    n, totals = problem.n, problem.totals
+    heads = np.cumsum(totals) - totals
+    cumulative = np.empty((0, 0)) if problem.ordered else np.cumsum(problem.probs, axis=1)  # for worms alone
 
     def draw(sweeps: int) -> Floats:
-        n = problem.n
         count = min(max(_PAIRS_PER_PICK, sweeps // 32), 4 + 10**6 // n) * n + 512
         pairs = _pairs(picks, firsts, problem.repeats, by_row, by_cut, count, rng)
         path = np.empty(0 if problem.ordered else min(sweeps // 3 * n, _LONGEST_WORM), np.int64)
-        hall = _Hall(cumulative, totals, np.cumsum(totals) - totals, 0 * totals, np.empty(n, np.int64), path)
+        hall = _Hall(cumulative, totals, heads, 0 * totals, np.empty(n, np.int64), path)
         held = start.copy()
         if len(path):  # Chains that shared a start would share its flows too.
             _scatter(hall, picks, held, rng.permutation(n), rng)
@@ -62,7 +63,7 @@ def table(problem: Matching, rng: np.random.Generator) -> Table | None:
         return visits / visits.sum(axis=1, keepdims=True)
 
     cost = _OFFER_COST + _WORM_COST * (not problem.ordered)
-    return Table(draw, 0.0, "sampling", "sampled", cost * problem.n)
+    return Table(draw, 0.0, "sampling", "sampled", cost * n)
 
 
 @kernel
