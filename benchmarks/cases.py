@@ -10,10 +10,10 @@ import numpy as np
 
 import permmix as pm
 from benchmarks import inputs
-from sweeps.estimators import suitable
-from sweeps.families import SPACES
-from sweeps.measures import BUILT_IN
-from sweeps.point import Case, Choice, Point
+from sweeps.measures.builtin import BUILT_IN
+from sweeps.measures.estimators import suitable
+from sweeps.measures.families import SPACES
+from sweeps.measures.point import Case, Choice, Point
 
 Generator = np.random.Generator
 Work = Callable[[], Any]

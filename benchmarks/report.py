@@ -14,11 +14,11 @@ import pyarrow as pa
 from scipy.optimize import brentq
 
 import permmix as pm
-from sweeps.families import SPACES
-from sweeps.refine import next_points
+from sweeps.analysis.curves import curves
+from sweeps.analysis.elbows import SHARE, second_elbow
+from sweeps.analysis.refine import next_points
+from sweeps.measures.families import SPACES
 from sweeps.report import build_report
-from sweeps.report.curves import curves
-from sweeps.report.elbows import SHARE, second_elbow
 
 TOLERANCE = 0.02
 RANGES = {"gaussian": (0.05, 50), "poisson": (0.01, 2500)}  # of the default sweeps

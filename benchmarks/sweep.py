@@ -51,7 +51,7 @@ def run(folder: str, *arguments: str) -> Usage:
                 cpu = sum(driver.cpu_times()[:2])
                 for process in [driver, *driver.children(recursive=True)]:
                     peaks[process.pid] = max(peaks.get(process.pid, 0), process.memory_info().rss / 1e6)
-                    if not busy and "sweeps.execution.child" in process.cmdline():
+                    if not busy and "sweeps.execution.worker" in process.cmdline():
                         busy.append(time.perf_counter())
                 if len(busy) == 1 and b" computed, " in os.pread(log.fileno(), 2**20, 0):
                     busy.append(time.perf_counter())

@@ -1,5 +1,5 @@
 # One image for Ray's nodes, the driver and MLflow. From the checkout:
-#   docker build --file infra/Dockerfile --tag permmix:0.1.0 .
+#   docker build --file infra/Dockerfile --tag permmix:0.2.0 .
 FROM python:3.12-slim-bookworm
 
 # KubeRay's health checks call wget.
@@ -11,6 +11,7 @@ RUN apt-get update \
 COPY pyproject.toml README.md /opt/permmix/
 COPY permmix /opt/permmix/permmix
 COPY sweeps /opt/permmix/sweeps
+COPY conf /opt/permmix/conf
 COPY infra/node.sh /usr/local/bin/node.sh
 RUN pip install --no-cache-dir '/opt/permmix[cluster,server]' \
     && useradd --create-home --uid 1000 permmix \

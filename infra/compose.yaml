@@ -3,7 +3,7 @@
 name: permmix
 
 x-permmix: &permmix
-  image: permmix:0.1.0
+  image: permmix:0.2.0
   pull_policy: never
   init: true
 

@@ -26,7 +26,7 @@ spec:
             runAsNonRoot: true
           containers:
             - name: head
-              image: &image permmix:0.1.0
+              image: &image permmix:0.2.0
               # Only the driver writes results, so workers get no keys.
               envFrom:
                 - secretRef:

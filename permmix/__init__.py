@@ -1,7 +1,9 @@
 """Permutation mixtures in numbers, after arXiv:2509.12584."""
 
 from permmix import bounds, designs, estimators
+from permmix._expansion import conductance, expansion
 from permmix.bounds import WorstCase, capacity, partition_diameter, worst_case
+from permmix.chi2 import log1p_chi2
 from permmix.decisions import (
     Comparison,
     Regret,
@@ -13,10 +15,10 @@ from permmix.decisions import (
     separable_oracle,
     separable_risk,
 )
-from permmix.divergence import log1p_chi2
 from permmix.families import Categorical, Gaussian, GaussianScale, Poisson, ScipyFamily
-from permmix.graphs import conductance, expansion
-from permmix.members import (
+from permmix.mixture import Mixture
+from permmix.overlap import overlap_matrix
+from permmix.pairwise import (
     chi2_divergence,
     kl_bound,
     kl_divergence,
@@ -25,13 +27,13 @@ from permmix.members import (
     total_variation,
     tv_bound,
 )
-from permmix.mixture import Mixture
-from permmix.overlap import overlap_matrix
 from permmix.permanent import log_permanent
 from permmix.results import Bracket, Estimate
-from permmix.sampling import sampled
+from permmix.sampled_quadrature import sampled
 from permmix.spaces import Ball, Interval, Simplex
 from permmix.spectra import Spectrum, spectrum
+
+__version__ = "0.2.0"
 
 __all__ = [
     "Ball",

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from permmix.results import Floats, Ints
+from permmix._numerics.types import Floats, Ints
 
 
 @dataclass(frozen=True)

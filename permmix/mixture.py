@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from permmix._numerics.checks import check_range, finite_array, require
+from permmix._numerics.types import Floats, Ints
 from permmix.channel import Channel
-from permmix.checks import check_range, finite_array, require
 from permmix.families import Family, ScalarFamily
-from permmix.results import Floats, Ints
 
 MAX_N = 10**13
 MAX_ATOMS = 2000  # distinct ones, for anything that builds an atoms-by-atoms matrix

@@ -6,12 +6,13 @@ from math import lgamma
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permmix.checks import check_options, finite_array, require
-from permmix.matching import VALUE_METHODS, Effort, Matching, balance, log_probability, usable_weights
-from permmix.matching.glynn import affordable, dense_log_permanent
-from permmix.matching.problem import EPS
+from permmix._matching import VALUE_METHODS, Effort, Matching, balance, log_probability, usable_weights
+from permmix._matching.methods.glynn import affordable, dense_log_permanent
+from permmix._matching.problem import EPS
+from permmix._numerics.checks import check_options, finite_array, require
+from permmix._numerics.types import Floats, Ints, Seed
 from permmix.mixture import MAX_ATOMS
-from permmix.results import Estimate, Floats, Ints, Seed
+from permmix.results import Estimate
 
 MAX_SIDE = 5000
 _METHODS = [name for name in VALUE_METHODS if name != "chain"]
@@ -35,7 +36,7 @@ def log_permanent(
         return Estimate(0.0, 0.0, "blocks", "exact")
     if entries.ndim != 2 or entries.shape[0] != entries.shape[1]:
         raise ValueError(f"the matrix must be square, not of shape {entries.shape}")
-    if not method and affordable(len(entries), Effort.quick) and (dense := dense_log_permanent(entries)):
+    if not method and affordable(len(entries), Effort.exact_ops) and (dense := dense_log_permanent(entries)):
         return dense
     require(entries >= 0, entries, "matrix entries must not be negative")
     entries, repeats = _distinct_rows(entries)

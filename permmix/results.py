@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+from permmix._numerics.types import Floats
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 Kind = Literal["exact", "asymptotic", "sampled", "lower_bound"]
-Seed = np.random.Generator | np.random.SeedSequence | int | None
 Value = TypeVar("Value", float, Floats)
 
 

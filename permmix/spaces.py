@@ -1,7 +1,8 @@
 """Classes of laws, the paper's 𝒫.
 
-Each is the image under `at` of a convex unit body, in which `spread` places k points evenly (two are
-a farthest pair) and `scatter` at random. `contrast` is a null member and a signal at the edge.
+Each is the image under `from_unit` of a convex unit body, in which `even_points` places k points evenly
+(two are
+a farthest pair) and `random_points` at random. `contrast` is a null member and a signal at the edge.
 `holds` says whether all of some atoms, valid for the family, are members.
 """
 
@@ -9,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from permmix.checks import check_range
+from permmix._numerics.checks import check_range
+from permmix._numerics.point_sets import random_in_ball, spread_in_ball, spread_in_simplex
+from permmix._numerics.types import Floats
 from permmix.families import Categorical, Gaussian, ScalarFamily, ScipyFamily
-from permmix.placement import random_in_ball, spread_in_ball, spread_in_simplex
-from permmix.results import Floats
 
 MAX_DIM = 1000
 
@@ -38,23 +39,23 @@ class Interval:
         object.__setattr__(self, "low", float(low))
         object.__setattr__(self, "high", float(high))
 
-    def at(self, fractions: Floats) -> Floats:
+    def from_unit(self, fractions: Floats) -> Floats:
         """The atoms these fractions of the way from low to high, on the family's natural scale."""
         start, end = self.family.to_natural([self.low, self.high])
         inner = np.clip(self.family.from_natural(start + fractions * (end - start)), self.low, self.high)
         return np.where(fractions <= 0, self.low, np.where(fractions >= 1, self.high, inner))
 
-    def spread(self, k: int) -> Floats:
+    def even_points(self, k: int) -> Floats:
         return np.linspace(0, 1, k)
 
-    def scatter(self, k: int, rng: np.random.Generator) -> Floats:
+    def random_points(self, k: int, rng: np.random.Generator) -> Floats:
         return np.sort(rng.random(k))
 
-    def contrast(self) -> Floats:
+    def null_and_signal(self) -> Floats:
         null = float(np.clip(self.family.from_natural(0.0), self.low, self.high))
         return np.array([null, self.high if null < self.high else self.low])
 
-    def holds(self, atoms: Floats) -> bool:
+    def contains(self, atoms: Floats) -> bool:
         return atoms.ndim == 1 and bool(self.low <= atoms.min() and atoms.max() <= self.high)
 
 
@@ -75,19 +76,19 @@ class Ball:
     def family(self) -> Gaussian:
         return Gaussian()
 
-    def at(self, points: Floats) -> Floats:
+    def from_unit(self, points: Floats) -> Floats:
         return self.radius * points + 0.0
 
-    def spread(self, k: int) -> Floats:
+    def even_points(self, k: int) -> Floats:
         return spread_in_ball(k, self.dim).copy()
 
-    def scatter(self, k: int, rng: np.random.Generator) -> Floats:
+    def random_points(self, k: int, rng: np.random.Generator) -> Floats:
         return random_in_ball(k, self.dim, rng)
 
-    def contrast(self) -> Floats:
+    def null_and_signal(self) -> Floats:
         return np.outer([0, self.radius], np.eye(self.dim)[0])
 
-    def holds(self, atoms: Floats) -> bool:
+    def contains(self, atoms: Floats) -> bool:
         return atoms.shape[1:] == (self.dim,) and bool(np.linalg.norm(atoms, axis=1).max() <= self.radius)
 
 
@@ -108,20 +109,20 @@ class Simplex:
     def family(self) -> Categorical:
         return Categorical()
 
-    def at(self, points: Floats) -> Floats:
+    def from_unit(self, points: Floats) -> Floats:
         """The floor, and the rest of the mass shared out as these probability vectors say."""
         return self.floor * np.eye(self.categories)[0] + (1 - self.floor) * points
 
-    def spread(self, k: int) -> Floats:
+    def even_points(self, k: int) -> Floats:
         return spread_in_simplex(k, self.categories).copy()
 
-    def scatter(self, k: int, rng: np.random.Generator) -> Floats:
+    def random_points(self, k: int, rng: np.random.Generator) -> Floats:
         return rng.dirichlet(np.full(self.categories, 0.5), k)  # uniform in the Hellinger metric
 
-    def contrast(self) -> Floats:
-        return self.at(np.eye(self.categories)[:2])
+    def null_and_signal(self) -> Floats:
+        return self.from_unit(np.eye(self.categories)[:2])
 
-    def holds(self, atoms: Floats) -> bool:
+    def contains(self, atoms: Floats) -> bool:
         return atoms.shape[1:] == (self.categories,) and bool(atoms[:, 0].min() >= self.floor)
 
 

@@ -7,10 +7,10 @@ from scipy.linalg import lapack, svdvals
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from permmix.laplacian import eliminate, strongest_tree
+from permmix._numerics.laplacian import eliminate, strongest_tree
+from permmix._numerics.types import Floats, Ints
+from permmix.flows import centred_factor, log_flows
 from permmix.mixture import Mixture
-from permmix.overlap import centred_factor, log_flows
-from permmix.results import Floats, Ints
 
 # Singular values carry an absolute error near 1e-16 of the largest. Below this they are noise.
 _RESOLUTION = 1e-13

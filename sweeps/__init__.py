@@ -15,7 +15,7 @@ def load(path: str | os.PathLike[str]) -> "pa.Table":
     While the sweep is running or interrupted, the table holds the points finished so far.
     """
     # Late, because `sweeps.run` must limit threads before NumPy loads.
-    from sweeps.bucket import parse_place
-    from sweeps.table import read_results
+    from sweeps.storage.results import read_results
+    from sweeps.storage.s3 import parse_path
 
-    return read_results(parse_place(os.fspath(path)))
+    return read_results(parse_path(os.fspath(path)))

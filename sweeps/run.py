@@ -12,12 +12,12 @@ def main() -> int:
     environment.prepare()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        from sweeps.command_line import requested_sweeps
+        from sweeps.config.cli import requested_sweeps
 
         requested = requested_sweeps()
-        from sweeps.experiments.conduct import run_experiment
-        from sweeps.pipeline import run_sweep
-        from sweeps.settings import Settings
+        from sweeps.config.schema import Settings
+        from sweeps.experiments.runner import run_experiment
+        from sweeps.pipeline.sweep import run_sweep
 
         statuses = [run_sweep(one) if isinstance(one, Settings) else run_experiment(one) for one in requested]
         return max(statuses, default=0)

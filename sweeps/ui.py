@@ -32,7 +32,7 @@ def main() -> int:
 
 
 def _serve(output: Path, listener: socket.socket) -> None:
-    from sweeps.runs import open_experiment
+    from sweeps.tracking.client import open_experiment
 
     try:
         with open_experiment(output) as (_, experiment):
@@ -58,7 +58,7 @@ def _mlflow_app(output: Path) -> ASGIApp:
     from mlflow.server import constants
     from mlflow.server.fastapi_app import create_fastapi_app
 
-    from sweeps.runs import database_uri
+    from sweeps.tracking.client import database_uri
 
     os.environ |= UNUSED | {
         constants.BACKEND_STORE_URI_ENV_VAR: database_uri(output),

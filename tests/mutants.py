@@ -18,15 +18,15 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 FLIPPED = {ast.Add: ast.Sub, ast.Sub: ast.Add}
 TOP = [
-    f"tests/test_{name}.py" for name in ("spectra", "laplacian", "members", "graphs", "spaces", "divergence")
+    f"tests/test_{name}.py" for name in ("spectra", "laplacian", "pairwise", "expansion", "spaces", "chi2")
 ]
 TESTS = {
     "bounds": ["tests/bounds"],
     "decisions": ["tests/decisions"],
     "designs": ["tests/designs"],
     "estimators": ["tests/estimators"],
-    "families": ["tests/test_members.py", "tests/families", "tests/test_spectra.py", "tests/decisions"],
-    "matching": ["tests/test_permanent.py", "tests/test_divergence.py", "tests/matching", "tests/decisions"],
+    "families": ["tests/test_pairwise.py", "tests/families", "tests/test_spectra.py", "tests/decisions"],
+    "_matching": ["tests/test_permanent.py", "tests/test_chi2.py", "tests/matching", "tests/decisions"],
 }
 
 

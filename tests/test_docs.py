@@ -84,7 +84,8 @@ def test_links_lead_to_a_file_and_a_heading_in_it(name):
 def check_commands():
     """In one process, each as far as it goes without computing, drawing or serving."""
     environment.prepare()
-    from sweeps import command_line, ui
+    from sweeps import ui
+    from sweeps.config import cli as command_line
     from sweeps.report import __main__ as report
 
     report._redraw = lambda path: path

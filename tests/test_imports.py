@@ -31,31 +31,35 @@ def test_the_mathematics_needs_only_numerical_libraries_and_does_no_io():
     assert used.isdisjoint({"io", "pathlib", "pickle", "shutil", "socket", "subprocess", "tempfile"})
 
 
-@pytest.mark.parametrize(
-    "layers",
-    [
-        "permmix: channel families mixture divergence bounds designs",
-        "permmix: matching divergence decisions",
-        "permmix: families estimators decisions",
-        "sweeps: grid point measures execution settings config command_line run",
-        "sweeps: point measures store table report tracking pipeline experiments run",
-    ],
-)
-def test_no_layer_imports_a_later_one(layers):
-    package, *order = layers.replace(":", "").split()
-    ranks = {f"{package}.{layer}": rank for rank, layer in enumerate(order)}
+# Every top-level module and folder of each package, in the order in which they may import each other.
+LAYERS = {
+    "permmix": """_numerics results channel flows families mixture overlap spectra pairwise sampled_quadrature
+        _expansion spaces _matching permanent _chi2_series chi2 bounds designs estimators decisions""",
+    "sweeps": """errors redaction environment measures plan storage execution config analysis plot report
+        tracking pipeline experiments run ui""",
+}
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_no_layer_imports_a_later_one(package):
+    order = LAYERS[package].split()
+    files = (ROOT / package).rglob("*.py")
+    assert {path.relative_to(ROOT / package).parts[0].removesuffix(".py") for path in files} == {
+        *order,
+        "__init__",
+    }
+    ranks = {f"{package}.{layer}": rank for rank, layer in enumerate([*order, "__init__"])}
     pairs = {tuple(".".join(name.split(".")[:2]) for name in pair) for pair in imports(package)}
-    assert ranks.keys() <= {module for module, _ in pairs}
-    assert [(user, used) for user, used in pairs if ranks.get(used, -1) > ranks.get(user, len(order))] == []
+    assert [(user, used) for user, used in pairs if ranks.get(used, -1) > ranks[user]] == []
 
 
 @pytest.mark.parametrize(
     ("library", "homes"),
     [
         ("ray", ("sweeps.execution",)),
-        ("mlflow", ("sweeps.runs", "sweeps.ui")),
-        ("hydra", ("sweeps.command_line",)),
-        ("matplotlib", ("sweeps.report.figures", "sweeps.experiments.figures")),
+        ("mlflow", ("sweeps.tracking", "sweeps.ui")),
+        ("hydra", ("sweeps.config",)),
+        ("matplotlib", ("sweeps.plot", "sweeps.experiments.figures")),
     ],
 )
 def test_each_heavy_library_is_used_in_one_place(library, homes):

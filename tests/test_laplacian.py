@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from permmix.laplacian import components, resistances
+from permmix._numerics.laplacian import components, resistances
 
 
 def test_resistances_and_pivots_agree_with_the_pseudo_inverse():

@@ -4,7 +4,7 @@ import pytest
 
 import permmix as pm
 from benchmarks import inputs
-from permmix.overlap import log_flows
+from permmix.flows import log_flows
 from tests import definitions
 
 

@@ -1,10 +1,16 @@
 """Brackets for a whole class of laws. docs/bounds.md has the proofs."""
 
 from permmix.bounds import rates
-from permmix.bounds.capacities import Capacity, capacity
+from permmix.bounds._capacity import Capacity, capacity
+from permmix.bounds._worst_case import WorstCase, worst_case
 from permmix.bounds.cells import Partition
+from permmix.bounds.mixture_bounds import (
+    diagonal_bound,
+    eigenvalue_bound,
+    product_bound,
+    second_eigenvalue_bound,
+)
 from permmix.bounds.partitions import partition_diameter
-from permmix.bounds.products import diagonal_bound, eigenvalue_bound, product_bound, second_eigenvalue_bound
 from permmix.bounds.upper import (
     covering_bound,
     diameter_bound,
@@ -15,7 +21,6 @@ from permmix.bounds.upper import (
     truncated_bound,
     upper_bounds,
 )
-from permmix.bounds.worst import WorstCase, worst_case
 
 __all__ = [
     "Capacity",

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permmix.placement import farthest_first
-from permmix.results import Bracket, Floats, Ints
+from permmix._numerics.point_sets import farthest_first
+from permmix._numerics.types import Floats, Ints
+from permmix.results import Bracket
 
 
 @dataclass(frozen=True, kw_only=True)

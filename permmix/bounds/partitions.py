@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from permmix._numerics.checks import check_range
+from permmix._numerics.point_sets import farthest_first
+from permmix._numerics.types import Ints
 from permmix.bounds.cells import Partition, best_runs, least_diameter
 from permmix.bounds.geometries import geometry_for, has_proofs
 from permmix.bounds.rounding import down, up
-from permmix.checks import check_range
 from permmix.mixture import MAX_N, Mixture
-from permmix.placement import farthest_first
-from permmix.results import Ints
 from permmix.spaces import Space
 
 

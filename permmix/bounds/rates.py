@@ -9,6 +9,8 @@ from permmix.families import Gaussian, GaussianScale, Poisson
 from permmix.mixture import MAX_N, check_n
 from permmix.spaces import Ball, Interval, Simplex, Space, check_space
 
+__all__ = ["family_rates", "finite_rate", "partition_rate", "phase_boundaries"]
+
 _SUMMED = 256
 
 

@@ -8,13 +8,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from permmix.bounds.caps import Caps
+from permmix._numerics.stirling import log_even_peak
+from permmix._numerics.types import Floats
+from permmix.bounds.eigenvalue_bounds import Caps
 from permmix.bounds.geometries import Geometry, geometry_for
 from permmix.bounds.rounding import up
 from permmix.mixture import check_n
-from permmix.results import Floats
 from permmix.spaces import Space
-from permmix.stirling import log_even_peak
 
 # Numbers of cells worth trying: every small one, then steps of 8%, across which the best bound barely moves.
 _CELLS = np.unique(np.round(1.08 ** np.arange(400))).astype(np.int64).tolist()

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from permmix.bounds.rounding import down
-from permmix.divergence import log1p_chi2
+from permmix.chi2 import log1p_chi2
+from permmix.flows import centred_factor
 from permmix.mixture import Mixture
-from permmix.overlap import centred_factor
 
 FEW_ITEMS = 14  # up to here the recursion is cheap, whatever the atoms
 

@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from permmix._matching import TABLE_METHODS, Effort, Matching, balance, conditional_shift, usable_weights
+from permmix._matching.problem import EPS, beyond_anchors, combined
+from permmix._numerics.checks import check_options
+from permmix._numerics.types import Floats, Ints, Seed
 from permmix.channel import log_normaliser
-from permmix.checks import check_options
-from permmix.decisions import grouping, windows
+from permmix.decisions import binning as grouping
+from permmix.decisions import windows
 from permmix.families import Gaussian
-from permmix.matching import TABLE_METHODS, Effort, Matching, balance, conditional_shift, usable_weights
-from permmix.matching.problem import EPS, beyond_anchors, combined
 from permmix.mixture import Mixture
-from permmix.results import Estimate, Floats, Ints, Seed
+from permmix.results import Estimate
 
 MAX_ENTRIES = 3 * 10**7  # distinct observations times distinct atoms, for the PI oracle
 _CHUNK, _NEIGHBOURS = 2**16, 1024
@@ -56,7 +58,7 @@ def pi_oracle(
     atoms = mixture.distinct.atoms
     # A loose tolerance is a request for speed, so less counts as cheap.
     quick = 6e8 * (0.03 / np.clip(rtol, 0.03, 0.1)) ** 2
-    effort = Effort(rtol, atol, np.random.default_rng(rng), method, quick=quick, cap=3e9)
+    effort = Effort(rtol, atol, np.random.default_rng(rng), method, exact_ops=quick, sampling_ops=3e9)
     if method is None and rtol >= 100 * windows.ERROR and len(values) * len(atoms) > _CUT_ENTRIES:
         found = _by_windows(mixture, values, repeats, effort)
     else:
@@ -71,7 +73,7 @@ def _by_windows(mixture: Mixture, values: Floats, repeats: Ints, effort: Effort)
         seen, focus = np.flatnonzero(given), np.zeros(len(values))
         focus[answered] = 1
         share = len(mixture.distinct.atoms[window.core]) / len(mixture.distinct.atoms)
-        own = replace(effort, atol=effort.atol * share**0.5, cap=effort.cap * share**0.5)
+        own = replace(effort, atol=effort.atol * share**0.5, sampling_ops=effort.sampling_ops * share**0.5)
         cut = windows.ERROR * (share < 1)
         found = _by_groups(window.of(mixture), values[seen], given[seen], focus[seen], own, cut)
         parts.append(replace(found, value=found.value[focus[seen] > 0], error=found.error[focus[seen] > 0]))

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy
 
+from permmix.flows import log_flows
 from permmix.mixture import Mixture
-from permmix.overlap import log_flows
 from permmix.results import Estimate
 
 _CHANNEL_ERROR = 1e-10  # relative

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permmix.results import Estimate, Floats
+from permmix._numerics.types import Floats
+from permmix.results import Estimate
 
 _ENOUGH = 10  # draws that carry a mean, for its standard error to be trusted
 

@@ -6,10 +6,10 @@ from typing import cast
 
 import numpy as np
 
+from permmix._numerics.types import Floats, Ints
 from permmix.families import Gaussian, Poisson
 from permmix.families.base import ScalarFamily
 from permmix.mixture import Mixture
-from permmix.results import Floats, Ints
 
 MAX_ATOMS = 20_000  # in all windows together
 ERROR = 1e-5  # what cutting may do, relative to the gap or to an estimate's doubt; the tests measure it

@@ -1,8 +1,8 @@
 """Ways to place n parameters. A design's fields are its settings."""
 
 from permmix.designs.base import Design
+from permmix.designs.in_class import Clusters, Fixed, Random, Signals, Sparse, TwoPoint, Uniform, Worst
 from permmix.designs.tails import Assouad, Bounded, Moment, SubExponential, SubGaussian, WeakLp
-from permmix.designs.within import Clusters, Fixed, Random, Signals, Sparse, TwoPoint, Uniform, Worst
 
 DESIGNS: dict[str, type[Design]] = {
     "two_point": TwoPoint,

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from permmix._numerics.types import Seed
 from permmix.families import Gaussian, Poisson
 from permmix.mixture import Mixture, check_n
-from permmix.results import Seed
 from permmix.spaces import Interval, Space
 
 

@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import erfc, erfcinv
 
-from permmix.checks import check_range
+from permmix._numerics.checks import check_range
 from permmix.designs.base import Design
 from permmix.families import Gaussian, Poisson
 from permmix.mixture import MAX_ATOMS, Mixture

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from permmix.estimators.contract import Estimator, check_family
+from permmix.estimators.base import Estimator, check_family
 from permmix.estimators.james_stein import JamesStein
 from permmix.estimators.monotone_erm import MonotoneERM
 from permmix.estimators.npmle import NPMLE, FittedPrior

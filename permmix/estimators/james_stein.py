@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permmix.checks import check_range
-from permmix.estimators.contract import check_family, nonempty
+from permmix._numerics.checks import check_range
+from permmix._numerics.types import Floats
+from permmix.estimators.base import check_family, nonempty
 from permmix.families import Gaussian
-from permmix.results import Floats
 
 
 @dataclass(frozen=True)

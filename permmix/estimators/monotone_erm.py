@@ -6,8 +6,8 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from permmix._numerics.types import Floats
 from permmix.estimators.robbins import ratio_terms
-from permmix.results import Floats
 
 
 @dataclass(frozen=True)

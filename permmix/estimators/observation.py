@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from permmix.checks import numbers_or_vectors
-from permmix.estimators.contract import check_family, nonempty
+from permmix._numerics.checks import numbers_or_vectors
+from permmix._numerics.types import Floats
+from permmix.estimators.base import check_family, nonempty
 from permmix.families import Family, Gaussian, Poisson, ScipyFamily
-from permmix.results import Floats
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permmix.estimators.contract import scalar_observations
+from permmix._numerics.types import Floats, Ints
+from permmix.estimators.base import scalar_observations
 from permmix.families import Poisson
-from permmix.results import Floats, Ints
 
 
 @dataclass(frozen=True)

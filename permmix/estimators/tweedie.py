@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permmix.checks import check_range
-from permmix.estimators.cells import cell_starts, condense
-from permmix.estimators.contract import check_family, scalar_observations
-from permmix.estimators.likelihoods import posterior_means
+from permmix._numerics.checks import check_range
+from permmix._numerics.types import Floats
+from permmix.estimators._binning import cell_starts, condense
+from permmix.estimators._likelihoods import posterior_means
+from permmix.estimators.base import check_family, scalar_observations
 from permmix.families import Gaussian
-from permmix.results import Floats
 
 _CELL = 1 / 8  # of a bandwidth
 

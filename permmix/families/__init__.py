@@ -2,9 +2,9 @@
 
 from permmix.families.base import Family, ScalarFamily
 from permmix.families.categorical import Categorical
-from permmix.families.custom import ScipyFamily
 from permmix.families.gaussian import Gaussian
+from permmix.families.gaussian_scale import GaussianScale
 from permmix.families.poisson import Poisson
-from permmix.families.scale import GaussianScale
+from permmix.families.scipy_family import ScipyFamily
 
 __all__ = ["Categorical", "Family", "Gaussian", "GaussianScale", "Poisson", "ScalarFamily", "ScipyFamily"]

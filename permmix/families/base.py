@@ -6,10 +6,10 @@ from typing import ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from permmix._numerics.checks import scalars
+from permmix._numerics.types import Floats, Ints
 from permmix.channel import Channel
-from permmix.checks import scalars
-from permmix.families.panels import natural_edges, panel_channel
-from permmix.results import Floats, Ints
+from permmix.families._quadrature.gauss_panels import natural_edges, panel_channel
 
 Divergence = Literal["tv", "hellinger", "kl", "chi2", "renyi"]
 

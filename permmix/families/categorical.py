@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from permmix._numerics.checks import finite_array, require, scalars
+from permmix._numerics.types import Floats, Ints
 from permmix.channel import Channel, Patch
-from permmix.checks import finite_array, require, scalars
+from permmix.families._quadrature.integrands import LOG_INTEGRANDS, renyi_from
 from permmix.families.base import Family
-from permmix.families.pointwise import LOG_INTEGRANDS, renyi_from
-from permmix.results import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import scipy
 from numpy.typing import ArrayLike
 from scipy.special import erf
 
+from permmix._numerics.checks import numbers_or_vectors, require
+from permmix._numerics.types import Floats, Ints
 from permmix.channel import Channel
-from permmix.checks import numbers_or_vectors, require
+from permmix.families._quadrature.vector_means import vector_channel
 from permmix.families.base import ScalarFamily, nearest
-from permmix.families.vectors import vector_channel
-from permmix.results import Floats, Ints
 
 _LIMIT = 1e14
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import roots_legendre
 
-from permmix.checks import require
+from permmix._numerics.checks import require
+from permmix._numerics.stirling import log_poisson_peak
+from permmix._numerics.types import Floats
 from permmix.families.base import ScalarFamily, nearest
-from permmix.results import Floats
-from permmix.stirling import log_poisson_peak
 
 _LIMIT = 1e14
 

@@ -2,7 +2,7 @@
 
 # From `cluster.name` to a class in this package, imported only when there is work for it.
 BACKENDS = {
-    "local": "sweeps.execution.local.LocalRay",
-    "remote": "sweeps.execution.remote.RemoteRay",
-    "serial": "sweeps.execution.serial.Serial",
+    "local": "sweeps.execution.backends.ray_local.LocalRay",
+    "remote": "sweeps.execution.backends.ray_remote.RemoteRay",
+    "serial": "sweeps.execution.backends.serial.Serial",
 }

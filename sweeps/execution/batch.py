@@ -13,19 +13,19 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sweeps.errors import SweepError
-from sweeps.execution.supervisor import IDLE, Lost
-from sweeps.fingerprint import Code
-from sweeps.job import Job
-from sweeps.lookup import find_measure
-from sweeps.point import Point
+from sweeps.execution.supervisor import IDLE, BatchFailure
+from sweeps.measures.columns import Rows
+from sweeps.measures.lookup import find_measure
+from sweeps.measures.point import Point
+from sweeps.plan.fingerprint import CodeFingerprint
+from sweeps.plan.job import Job
 from sweeps.redaction import redact
-from sweeps.values import Rows
 
 # A batch that runs this long hands back its other points, so that they do not wait behind dear ones.
 MAX_SECONDS = 3.0
 
 # For each measure's code, how many modules were loaded when the files were last seen to match it.
-_checked: dict[Code, int] = {}
+_checked: dict[CodeFingerprint, int] = {}
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def evaluate(batch: Batch, step: memoryview) -> Outcome:
     return Outcome(done, seconds, [rows.tables() for *_, rows in work])
 
 
-def decode(answer: bytes | Lost) -> Outcome | Lost:
+def decode(answer: bytes | BatchFailure) -> Outcome | BatchFailure:
     """In the driver: what a supervisor has returned."""
     outcome = pickle.loads(answer) if isinstance(answer, bytes) else answer
     if isinstance(outcome, SweepError):

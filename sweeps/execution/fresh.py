@@ -10,7 +10,7 @@ from typing import Any
 
 from numba.core.caching import Cache
 
-from sweeps.sources import is_local
+from sweeps.plan.import_graph import is_local
 
 
 def _is_users(module: str, file: str) -> bool:

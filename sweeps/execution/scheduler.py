@@ -10,9 +10,9 @@ import numpy as np
 
 from sweeps.errors import SweepError
 from sweeps.execution.batch import MAX_SECONDS, Batch, Outcome
-from sweeps.execution.supervisor import IDLE, Lost
-from sweeps.lookup import find_measure
-from sweeps.values import Rows
+from sweeps.execution.supervisor import IDLE, BatchFailure
+from sweeps.measures.columns import Rows
+from sweeps.measures.lookup import find_measure
 
 TARGET_SECONDS = 0.5
 # On a large cluster, batches last longer, so that the driver sees no more than this many a second.
@@ -33,7 +33,7 @@ class Backend(Protocol):
 
     def submit(self, batch: Batch) -> None: ...
 
-    def collect(self) -> list[tuple[Batch, Outcome | Lost]]:
+    def collect(self) -> list[tuple[Batch, Outcome | BatchFailure]]:
         """Wait a while, and return the submitted batches that have ended."""
 
 
@@ -106,7 +106,7 @@ class _Queue:
         self.put_back(batch[outcome.done :])
 
 
-def _after_loss(batch: Batch, lost: Lost) -> list[Batch]:
+def _after_loss(batch: Batch, lost: BatchFailure) -> list[Batch]:
     """A lost batch in pieces. Only a measure at a point that stands alone is ever blamed."""
     steps = np.arange(batch.needed.size).reshape(batch.needed.shape)
     if lost.step != IDLE:

@@ -30,7 +30,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Lost:
+class BatchFailure:
     """A batch whose process died."""
 
     reason: str
@@ -49,13 +49,13 @@ class _Child:
             self.step = memoryview(mmap.mmap(shared.fileno(), 8)).cast("q")
             self.step[0] = IDLE
             handles = [theirs.fileno(), shared.fileno()]
-            command = python_command("sweeps.execution.child", *handles)
+            command = python_command("sweeps.execution.worker", *handles)
             self.process = subprocess.Popen(
                 command, pass_fds=handles, env=os.environ | environment | ONE_THREAD
             )
         self._usage = psutil.Process(self.process.pid)
 
-    def run(self, batch: bytes, limits: Limits) -> bytes | Lost:
+    def run(self, batch: bytes, limits: Limits) -> bytes | BatchFailure:
         with suppress(EOFError, ConnectionError, psutil.NoSuchProcess):
             self.pipe.send_bytes(batch)
             step, ticks = IDLE, 0  # Ticks and not the clock, which runs on while a sweep is suspended.
@@ -65,15 +65,19 @@ class _Child:
                 if step == IDLE:
                     continue
                 if ticks * TICK > limits.seconds:
-                    return Lost(f"it ran for longer than limits.seconds={limits.seconds:g}", step, True)
+                    return BatchFailure(
+                        f"it ran for longer than limits.seconds={limits.seconds:g}", step, True
+                    )
                 if self._usage.memory_info().rss > limits.memory_gb * 1e9 and self.step[0] == step:
                     # Not certain: earlier points may have left the memory behind.
-                    return Lost(f"it used more memory than limits.memory_gb={limits.memory_gb:g}", step)
+                    return BatchFailure(
+                        f"it used more memory than limits.memory_gb={limits.memory_gb:g}", step
+                    )
             if self.pipe.poll():
                 return self.pipe.recv_bytes()
         status = self.process.wait()
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return Lost(f"the worker died ({cause})", self.step[0])
+        return BatchFailure(f"the worker died ({cause})", self.step[0])
 
     def stop(self) -> None:
         """Ends whatever the measure has started too."""
@@ -88,7 +92,7 @@ class _Child:
 _child: _Child | None = None
 
 
-def supervise(batch: bytes, limits: Limits, environment: dict[str, str], fresh: bool) -> bytes | Lost:
+def supervise(batch: bytes, limits: Limits, environment: dict[str, str], fresh: bool) -> bytes | BatchFailure:
     """The child's answer to a batch. The child is kept for the next batch, unless this one is lost."""
     global _child
     if fresh:  # so that a point on trial is not blamed for what earlier ones left behind

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sweeps.experiments.summary import Panel
-from sweeps.report.figures import images
-from sweeps.report.figures.style import KEY, SERIES, log_axes
+from sweeps.plot.report_figures import images
+from sweeps.plot.style import KEY, SERIES, log_axes
 
 _COLUMNS = 3
 

@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
+from sweeps.analysis.curves import numbers
+from sweeps.analysis.total_regret import estimator_names
 from sweeps.experiments.summary import Panel, Series, Summary
-from sweeps.report.curves import numbers
-from sweeps.report.totals import estimator_names
 
 PREFACE = (
     "Total squared error over 1,000 normal means, of which some have the value in the column's heading and "

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from permmix.results import Floats
+from permmix._numerics.types import Floats
 
 
 @dataclass(frozen=True)

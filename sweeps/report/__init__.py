@@ -5,11 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from sweeps.report.curves import classes, numbers
+from sweeps.analysis.curves import classes, numbers
+from sweeps.analysis.total_regret import total_regrets
+from sweeps.analysis.transitions import TABLES, Transitions, metrics
 from sweeps.report.page import CAPTIONS, render
-from sweeps.report.totals import total_regrets
-from sweeps.report.transitions import TABLES, Transitions, metrics
-from sweeps.store import to_parquet
+from sweeps.storage.files import to_parquet
 
 PAGE, TOTALS = "report.html", "total_regret.parquet"
 FILES = (
@@ -29,7 +29,7 @@ class Report:
 def build_report(table: pa.Table, settings_record: dict[str, Any], finished: bool = True) -> Report:
     """The page, and the figures and tables that there are values for. Equal tables give equal bytes."""
     # Late, so that refining and checking settings do not wait for Matplotlib.
-    from sweeps.report.figures import draw
+    from sweeps.plot.report_figures import draw
 
     # A user's column of the same name is no bound on the class.
     groups = classes(table) if "bounds" in settings_record["measures"] else []

@@ -5,12 +5,12 @@ import json
 import sys
 import tempfile
 
-from sweeps.bucket import Place, parse_place, shown
 from sweeps.environment import keep_matplotlib_in
 from sweeps.errors import SweepError
 from sweeps.report import PAGE, build_report
-from sweeps.store import write_file
-from sweeps.table import RESULTS, SETTINGS_KEY, read_results
+from sweeps.storage.files import write_file
+from sweeps.storage.results import RESULTS, SETTINGS_KEY, read_results
+from sweeps.storage.s3 import AnyPath, display_path, parse_path
 
 
 def main() -> int:
@@ -19,14 +19,14 @@ def main() -> int:
     )
     parser.add_argument("path", help=f"a sweep's folder, finished or not, or its {RESULTS}")
     try:
-        print(f"Report: {shown(_redraw(parse_place(parser.parse_args().path)))}")
+        print(f"Report: {display_path(_redraw(parse_path(parser.parse_args().path)))}")
     except (SweepError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     return 0
 
 
-def _redraw(path: Place) -> Place:
+def _redraw(path: AnyPath) -> AnyPath:
     table = read_results(path)
     if SETTINGS_KEY not in table.schema.metadata:
         raise SweepError(f"{path} is not a sweep's table; give its {RESULTS}.")

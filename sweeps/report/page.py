@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import yaml
 
-from sweeps.report.curves import setting_columns, spread
-from sweeps.report.elbows import Elbow, Slope
-from sweeps.report.transitions import MAX_CLASSES, Transitions
+from sweeps.analysis.curves import setting_columns, spread
+from sweeps.analysis.elbows import Elbow, Slope
+from sweeps.analysis.transitions import MAX_CLASSES, Transitions
 
 if TYPE_CHECKING:
-    from sweeps.report.figures import Drawn
+    from sweeps.plot.report_figures import Drawn
 
 MAX_ROWS, MAX_FAILURES, FEW_POINTS = 30, 20, 4
 # Every figure, by the name of its files.
@@ -68,7 +68,7 @@ CAPTIONS = {
 
 def template(name: str) -> jinja2.Template:
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""),
+        loader=jinja2.PackageLoader(__package__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

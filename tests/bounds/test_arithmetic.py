@@ -6,9 +6,9 @@ import scipy
 from scipy.stats import poisson
 
 import permmix as pm
-from permmix.bounds import search, surrogate
-from permmix.bounds.caps import Caps
+from permmix.bounds.eigenvalue_bounds import Caps
 from permmix.bounds.geometries import geometry_for
+from permmix.bounds.geometries.interval import search, surrogate
 
 SPACES = [
     pm.Interval(pm.Gaussian(), -9, 9),

@@ -7,9 +7,9 @@ import pytest
 from scipy import integrate, optimize, spatial, special, stats
 
 import permmix as pm
-from permmix.bounds import spheres
-from permmix.bounds.fans import fans
-from permmix.bounds.tilings import tilings
+from permmix.bounds.geometries.ball import capacity as spheres
+from permmix.bounds.geometries.ball.cones import fans
+from permmix.bounds.geometries.ball.tilings import tilings
 
 
 def directions(count, dim, seed):

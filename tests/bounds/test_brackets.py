@@ -31,7 +31,7 @@ def test_no_random_mixture_breaks_a_cap_or_a_bound(space):
     for _ in range(25):
         k = rng.integers(2, 5)
         counts = np.ceil(np.exp(rng.random(k) * rng.choice([0.5, 8])))
-        mix = pm.Mixture(space.family, space.at(np.r_[0, rng.random(k - 2), 1]), counts)
+        mix = pm.Mixture(space.family, space.from_unit(np.r_[0, rng.random(k - 2), 1]), counts)
         spectrum = pm.spectrum(mix)
         assert np.all(spectrum.log_gaps[: len(caps)] >= caps[: k - 1] * (1 + 1e-9))
         assert spectrum.eigenvalues[1:].sum() <= pm.capacity(space).upper

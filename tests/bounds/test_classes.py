@@ -28,7 +28,7 @@ SPACES = [
 def members(space, count, rng):
     """Random ones, many on the boundary."""
     if isinstance(space, pm.Interval):
-        return space.at(rng.uniform(-0.3, 1.3, count))
+        return space.from_unit(rng.uniform(-0.3, 1.3, count))
     if isinstance(space, pm.Ball):
         points = rng.normal(size=(count, space.dim))
         radii = space.radius * np.minimum(1.5 * rng.random((count, 1)), 1)

@@ -10,7 +10,7 @@ from scipy.stats import poisson
 
 import permmix as pm
 from permmix.bounds.geometries import geometry_for
-from permmix.bounds.search import _Layout, _thinned
+from permmix.bounds.geometries.interval.search import _Layout, _thinned
 from permmix.bounds.witness import valued_on_line
 
 
@@ -56,7 +56,7 @@ def grouped_rival(space, n, k, starts):
         shares = np.exp(x[k - 2 :] - x[k - 2 :].max())  # the last is of items left out
         counts = 1 + np.floor((n - k) * shares[:k] / shares.sum() + 0.5)
         counts[counts.argmax()] -= max(counts.sum() - n, 0)
-        atoms = space.at(np.r_[0, np.clip(x[: k - 2] / 4, 0, 1), 1])
+        atoms = space.from_unit(np.r_[0, np.clip(x[: k - 2] / 4, 0, 1), 1])
         found = pm.log1p_chi2(pm.Mixture(space.family, atoms, counts))
         return -found.value if found.kind in ("exact", "lower_bound") else 0.0
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 import permmix as pm
 from benchmarks.truths import categorical_gap
-from permmix.matching import swaps
+from permmix._matching.methods import mcmc as swaps
 
 
 def ring(k, radius):

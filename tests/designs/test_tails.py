@@ -34,7 +34,7 @@ def weak_norm(mixture, n, p):
 def test_each_design_meets_its_tail_condition(scale, n):
     for space in (means(scale), rates(scale)):
         assert Bounded()(space, n).n == n
-        assert space.holds(Bounded()(space, n).atoms)
+        assert space.contains(Bounded()(space, n).atoms)
     t, shares = tail(SubGaussian()(means(scale), n), n)
     assert (shares <= 2 * np.exp(-((t / scale) ** 2) / 2)).all()
     t, shares = tail(SubExponential()(rates(scale), n), n)

@@ -5,10 +5,11 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm, poisson
 
 import permmix as pm
-from permmix.estimators import NPMLE, newton
-from permmix.estimators.cells import condense
-from permmix.estimators.certificate import log_supremum
+from permmix.estimators import NPMLE
+from permmix.estimators._binning import condense
 from permmix.estimators.npmle import Sample
+from permmix.estimators.npmle import constrained_newton as newton
+from permmix.estimators.npmle.certificate import log_supremum
 
 GAUSSIAN, POISSON = pm.Gaussian(2.0), pm.Poisson()
 DESIGNS = {

@@ -165,7 +165,7 @@ def test_a_node_that_is_cut_off_loses_no_point(cluster):
     driver = cluster.start_sweep("measures=[mine.gated]", *cluster.remote, "output=cut", *GRID)
     wait_at_gate(cluster["b"], driver)
     wait_at_gate(cluster["a"], driver)
-    measuring = ("pgrep", "--full", "sweeps.execution.child")
+    measuring = ("pgrep", "--full", "sweeps.execution.worker")
     healthy = cluster["a"].run(*measuring)
     cluster["b"].link("down")
     open_gate(cluster["b"])  # It finishes its batch, and cannot say so.

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from permmix.matching.glynn import dense_log_permanent
+from permmix._matching.methods.glynn import dense_log_permanent
 
 
 def test_the_short_cut_takes_a_badly_scaled_dense_matrix():

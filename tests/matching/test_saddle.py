@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from permmix.matching import Matching
-from permmix.matching.saddle import Normal, _edgeworth
+from permmix._matching import Matching
+from permmix._matching.methods.saddlepoint import Normal, _edgeworth
 
 
 @pytest.mark.parametrize("count", [10**2, 10**6, 10**12])

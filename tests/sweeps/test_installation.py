@@ -19,7 +19,7 @@ ROOT = Path(sweeps.__file__).parent.parent
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_an_installed_copy_runs_beside_a_users_own_conf(folder, tmp_path, route):
     source, environment = tmp_path / "source", tmp_path / "environment"
-    for package in ("permmix", "sweeps"):
+    for package in ("permmix", "sweeps", "conf"):
         shutil.copytree(ROOT / package, source / package)
     for file in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / file, source)

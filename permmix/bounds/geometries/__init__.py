@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 
-from permmix.bounds.geometries.ball import BallGeometry
+from permmix.bounds.geometries.ball.geometry import BallGeometry
 from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.geometries.gridded import GriddedGeometry
-from permmix.bounds.geometries.interval import IntervalGeometry
-from permmix.bounds.geometries.simplex import SimplexGeometry
-from permmix.bounds.rulers import RULERS
+from permmix.bounds.geometries.interval.family_bounds import RULERS
+from permmix.bounds.geometries.interval.geometry import IntervalGeometry
+from permmix.bounds.geometries.simplex.geometry import SimplexGeometry
 from permmix.families import Categorical, Family
 from permmix.spaces import Ball, Interval, Space, check_space
 

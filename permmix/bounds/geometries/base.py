@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from permmix.bounds.caps import Caps
+from permmix._numerics.types import Floats
 from permmix.bounds.cells import Partition
+from permmix.bounds.eigenvalue_bounds import Caps
 from permmix.bounds.witness import Witness
 from permmix.mixture import Mixture
-from permmix.results import Floats
 from permmix.spaces import Space
 
 

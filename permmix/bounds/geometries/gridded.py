@@ -11,17 +11,17 @@ from itertools import pairwise
 import numpy as np
 import scipy
 
-from permmix.bounds.caps import Caps
+from permmix._numerics.types import Floats
 from permmix.bounds.cells import Partition, best_runs, least_diameter
-from permmix.bounds.crowds import CROWD, best_row
+from permmix.bounds.eigenvalue_bounds import Caps
 from permmix.bounds.geometries.base import Geometry
-from permmix.bounds.layouts import Layout, best_limit, best_of_layouts
+from permmix.bounds.geometries.equal_counts import Layout, best_limit, best_of_layouts
+from permmix.bounds.geometries.small_n_search import CROWD, best_row
 from permmix.bounds.witness import Witness, best, information, valued
 from permmix.families import Family
-from permmix.families.pointwise import renyi_from
+from permmix.families._quadrature.integrands import renyi_from
+from permmix.flows import log_flows
 from permmix.mixture import Mixture
-from permmix.overlap import log_flows
-from permmix.results import Floats
 from permmix.spaces import Interval
 
 _FEWEST, _MOST = 17, 129  # members in the grid
@@ -109,7 +109,7 @@ class GriddedGeometry(Geometry):
     @cached_property
     def _grid(self) -> _Grid:
         """The ends, and midpoints between neighbours until these are close in law."""
-        grid = _measured(self.space.family, np.unique(self.space.at(np.linspace(0, 1, _FEWEST))))
+        grid = _measured(self.space.family, np.unique(self.space.from_unit(np.linspace(0, 1, _FEWEST))))
         for _ in range(_ROUNDS):
             members, steps = grid.members, np.diag(grid.renyi, 1)
             wide = np.flatnonzero(steps >= max(_FINE, steps.max() / 8))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from sweeps.analysis.curves import numbers
 from sweeps.experiments.paper.verdicts import Finding, between, guide, select, show, upper_half, weakest
 from sweeps.experiments.summary import Panel, Series
-from sweeps.report.curves import numbers
 
 Curves = dict[str, tuple[str, pa.Table]]  # by the symbol along which it runs: that column, and the rows
 

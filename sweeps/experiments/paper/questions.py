@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from sweeps.analysis.curves import cases, largest, numbers
 from sweeps.experiments.paper.regrets import CASES, bounded_curves
 from sweeps.experiments.paper.verdicts import (
     NOT_SUPPORTED,
@@ -21,7 +22,6 @@ from sweeps.experiments.paper.verdicts import (
     weakest,
 )
 from sweeps.experiments.summary import Panel, Series
-from sweeps.report.curves import cases, largest, numbers
 
 _SPECTRA = ("gaussian_spectra", "poisson_spectra", "categorical_spectra")
 

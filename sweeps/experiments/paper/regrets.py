@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweeps.analysis.curves import largest, numbers
+from sweeps.analysis.total_regret import total_regrets
 from sweeps.experiments.paper.verdicts import (
     Finding,
     Verdict,
@@ -19,8 +21,6 @@ from sweeps.experiments.paper.verdicts import (
     weakest,
 )
 from sweeps.experiments.summary import Panel, Series
-from sweeps.report.curves import largest, numbers
-from sweeps.report.totals import total_regrets
 
 # By family: the theorem, its corollary, and each case's design and rate.
 CASES = {

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from permmix.results import Floats
+from permmix._numerics.types import Floats
+from sweeps.analysis.elbows import Slope, power_law
 from sweeps.experiments.summary import Panel, Series
-from sweeps.report.elbows import Slope, power_law
 
 SUPPORTED, NOT_SUPPORTED, OUT_OF_REACH = "supported", "not supported", "out of reach"
 TOLERANCE = 0.2  # in an exponent; the rates that the paper tells apart differ by a third or more

@@ -1,7 +1,7 @@
 import pyarrow.parquet as pq
 import pytest
 
-from sweeps.runs import open_experiment
+from sweeps.tracking.client import open_experiment
 
 
 def test_an_experiment_is_cached_and_tracked_sweeps_and_one_summary(folder):

@@ -10,11 +10,12 @@ import pytest
 from matplotlib.figure import Figure
 
 import permmix as pm
-from sweeps.families import SPACES
+from sweeps.analysis.curves import cases
+from sweeps.measures.families import SPACES
+from sweeps.plot import mixtures
+from sweeps.plot.report_figures import _plans
+from sweeps.plot.style import title
 from sweeps.report import FILES, build_report
-from sweeps.report.curves import cases
-from sweeps.report.figures import _plans, mixtures
-from sweeps.report.figures.style import title
 from tests.sweeps.report.planted import Planted
 
 SETTINGS = {"measures": ["bounds"]}

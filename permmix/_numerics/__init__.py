@@ -1,0 +1,1 @@
+"""Argument checks and general numerical routines, shared by the rest of the library."""

@@ -1,0 +1,118 @@
+"""Graph Laplacians whose weights span many orders of magnitude.
+
+Elimination here never subtracts (Grassmann, Taksar and Heyman), so a weak link between two heavy
+clusters keeps its relative accuracy.
+"""
+
+import numpy as np
+from numba import njit
+
+from permmix._numerics.types import Floats, Ints
+
+
+@njit(cache=True)
+def eliminate(weights: Floats, masses: Floats) -> tuple[Floats, Floats, Ints]:
+    """Factor the Laplacian, with its nodes in `order`, as Uᵀ diag(pivots) U; the last pivot is 0.
+
+    The diagonal of `weights` is ignored. Each step takes the node with most degree per unit mass.
+    Returns U, pivots and order.
+    """
+    k = len(weights)
+    work, order, pivots, degree = weights.copy(), np.arange(k), np.zeros(k), np.zeros(k)
+    for a in range(k):
+        work[a, a] = 0.0
+        degree[a] = _total(work[a])
+    for step in range(k):
+        best = step
+        for a in range(step, k):
+            if degree[a] * masses[order[best]] > degree[best] * masses[order[a]]:
+                best = a
+        for a in range(k):
+            work[step, a], work[best, a] = work[best, a], work[step, a]
+        for a in range(k):
+            work[a, step], work[a, best] = work[a, best], work[a, step]
+        order[step], order[best] = order[best], order[step]
+        pivots[step], degree[best] = degree[best], degree[step]
+        row = work[step, step + 1 :]
+        for a in range(len(row)):
+            row[a] = -row[a] / pivots[step] if pivots[step] > 0 else 0.0
+        for a in range(step + 1, k):
+            link, target = work[a, step], work[a, step + 1 :]
+            work[a, step] = 0.0
+            if link > 0:
+                for b in range(len(row)):
+                    target[b] -= link * row[b]
+                work[a, a] = 0.0
+                degree[a] = _total(target)
+        work[step, step] = 1.0
+    return work, pivots, order
+
+
+@njit(cache=True, fastmath={"reassoc"})
+def _total(values: Floats) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
+def resistances(weights: Floats) -> tuple[Floats, Floats]:
+    """Effective resistances of a connected graph, and pivots whose product is the Laplacian's cofactor."""
+    upper, pivots, order = eliminate(weights, np.ones(len(weights)))
+    place = np.argsort(order)
+    return _put_back(upper, pivots)[np.ix_(place, place)], pivots[:-1]
+
+
+@njit(cache=True)
+def _put_back(upper: Floats, pivots: Floats) -> Floats:
+    """Each eliminated node sits at the mean of its neighbours, plus a step of its own."""
+    k = len(pivots)
+    squared = np.zeros((k, k))
+    for a in range(k - 2, -1, -1):
+        row, shares = squared[a, a + 1 :], -upper[a, a + 1 :]
+        for c in range(len(row)):
+            if shares[c] > 0:
+                share, source = shares[c], squared[a + 1 + c, a + 1 :]
+                for b in range(len(row)):
+                    row[b] += share * source[b]
+        own = 1 / pivots[a] - _total(shares * row) / 2
+        for b in range(len(row)):
+            row[b] += own
+            squared[a + 1 + b, a] = row[b]
+    return squared
+
+
+@njit(cache=True)
+def strongest_tree(weights: Floats) -> tuple[Ints, Ints]:
+    """A maximum spanning tree: the nodes in an order that puts parents first, and each node's parent.
+
+    Weights may be logs, −inf included. The root is node 0.
+    """
+    k = len(weights)
+    order, parent, best = np.zeros(k, np.int64), np.zeros(k, np.int64), weights[0].copy()
+    outside = np.ones(k, np.bool_)
+    outside[0] = False
+    for step in range(1, k):
+        node = -1
+        for a in range(k):
+            if outside[a] and (node < 0 or best[a] > best[node]):
+                node = a
+        order[step], outside[node] = node, False
+        for a in range(k):
+            if outside[a] and weights[node, a] > best[a]:
+                best[a], parent[a] = weights[node, a], node
+    return order, parent
+
+
+@njit(cache=True)
+def components(weights: Floats, threshold: float) -> Ints:
+    """Each node's connected component under links above `threshold`, numbered from 0."""
+    order, parent = strongest_tree(weights)
+    labels, count = np.zeros(len(weights), np.int64), 0
+    for node in order[1:]:
+        if weights[node, parent[node]] > threshold:
+            labels[node] = labels[parent[node]]
+        else:
+            count += 1
+            labels[node] = count
+    return labels

@@ -1,0 +1,1 @@
+"""Bounds and witnesses for a ball of Gaussian mean vectors."""

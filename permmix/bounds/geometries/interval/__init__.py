@@ -1,0 +1,1 @@
+"""Bounds and witnesses for an interval of a scalar family."""

@@ -1,0 +1,1 @@
+"""Bounds and witnesses for a simplex of categorical laws."""

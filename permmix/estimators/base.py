@@ -1,0 +1,32 @@
+"""What an estimator is, and what the built-in ones refuse."""
+
+from collections.abc import Callable
+
+from numpy.typing import ArrayLike
+
+from permmix._numerics.types import Floats
+from permmix.families.base import Family
+
+Estimator = Callable[[Floats], ArrayLike]
+"""From the observations to an estimate for each, in the same shape."""
+
+
+def check_family(estimator: object, family: Family, *suited: type[Family]) -> None:
+    if not isinstance(family, suited):
+        names = ", ".join(kind.__name__ for kind in suited)
+        given = f"the class {family.__name__} itself" if isinstance(family, type) else repr(family)
+        raise ValueError(f"{type(estimator).__name__} does not suit {given}; it suits {names}")
+
+
+def nonempty(values: Floats) -> Floats:
+    if not len(values):
+        raise ValueError("there must be at least one observation")
+    return values
+
+
+def scalar_observations(family: Family, x: ArrayLike) -> Floats:
+    """A float64 copy of one or more numbers that the family could give."""
+    values = nonempty(family.check_observations(x))
+    if values.ndim > 1:
+        raise ValueError(f"this estimator takes one number for each observation, not shape {values.shape}")
+    return values

@@ -1,0 +1,76 @@
+"""A proof of how far a prior's log-likelihood can be from the largest.
+
+For priors G and H with densities f and g, Jensen's inequality gives Σ log(g/f)(xᵢ) ≤ n log of the mean of
+(g/f)(xᵢ). That mean is an average under H of D(θ) = mean of p(xᵢ | θ) / f(xᵢ), so no H beats G by more
+than n log sup D (Lindsay 1983).
+"""
+
+import numpy as np
+
+from permmix._numerics.types import Floats, Ints
+from permmix.estimators._binning import condense, lattice_near
+from permmix.estimators._likelihoods import NEGLECTED, Noise, log_kernel, pieces
+from permmix.families import Gaussian
+
+_HALVINGS = 20
+_WORK = 3 * 10**7  # intervals times the nodes near each, past which halving stops
+
+
+def majorant(family: Noise, x: Floats, log_terms: Floats, starts: Ints) -> tuple[Floats, Floats]:
+    """Few nodes and log-weights whose sum of kernels is at least that of x and `log_terms`, at every θ.
+
+    In a cell, p(x | θ) over p(x | the cell's first point) is an exponential in x, which `condense` overrates.
+    """
+    sizes = np.diff(starts, append=len(x))
+    logs = log_terms + log_kernel(family, x, np.repeat(x[starts], sizes))
+    top = np.maximum.reduceat(logs, starts)
+    nodes, masses, cells = condense(x, np.exp(logs - np.repeat(top, sizes)), starts)
+    return nodes, np.log(masses) + top[cells] - log_kernel(family, nodes, x[starts][cells])
+
+
+def log_gains(family: Noise, nodes: Floats, log_weights: Floats, thetas: Floats) -> Floats:
+    """An upper bound on the log of the sum of kernels at each sorted θ, tight unless the sum is tiny."""
+    gains, total = np.zeros(len(thetas)), 0.0
+    for rows, columns, piece in pieces(family, nodes, thetas):
+        weights = np.exp(log_weights[columns] + piece.log_scale)
+        gains[rows] += piece.table @ weights
+        total += weights.sum()
+    return np.log(gains + NEGLECTED * total + 1e-300)
+
+
+def log_supremum(family: Noise, nodes: Floats, log_weights: Floats, slack: float) -> float:
+    """An upper bound over all θ. Intervals are halved while they could hold twice the best plus `slack`."""
+
+    def thetas(positions: Floats) -> Floats:
+        return np.clip(family.from_natural(positions), nodes[0], nodes[-1])  # the sum falls away outside
+
+    lows, width = lattice_near(family, nodes, 1), 1.0
+    left, right = (log_gains(family, nodes, log_weights, thetas(lows + end)) for end in (0, 1))
+    positions, best, settled = family.to_natural(nodes), 0.0, 0.0
+    for _ in range(_HALVINGS):
+        ends = np.maximum(left, right)
+        bounds, best = ends + _bulge(family, thetas(lows), thetas(lows + width)), max(best, ends.max())
+        split = bounds > 2 * best + slack
+        settled = max(settled, bounds.max(where=~split, initial=0))
+        lows, left, right, width = lows[split], left[split], right[split], width / 2
+        near = np.searchsorted(positions, lows + 8) - np.searchsorted(positions, lows - 8)
+        if not len(lows) or near.sum() > _WORK:
+            break
+        middle = log_gains(family, nodes, log_weights, thetas(lows + width))
+        lows, left, right = (
+            np.column_stack(pair).ravel() for pair in ((lows, lows + width), (left, middle), (middle, right))
+        )
+    return float(max(settled, bounds.max()))
+
+
+def _bulge(family: Noise, low: Floats, high: Floats) -> Floats:
+    """How far the log of a sum of kernels can rise, between two θ, above its larger end.
+
+    It is a convex function less the log-partition function, so the answer is an eighth of the latter's second
+    derivative times the squared length. For a Poisson that holds in log θ, and by Hoeffding's lemma
+    (e^θ times the sum is convex, as no node lies between 0 and 1) in θ itself, which serves near 0.
+    """
+    if isinstance(family, Gaussian):
+        return ((high - low) / family.sigma) ** 2 / 8
+    in_logs = high * np.log1p((high - low) / np.where(low > 0, low, 1.0)) ** 2
+    return np.where(low > 0, np.minimum(in_logs, (high - low) ** 2), high**2) / 8

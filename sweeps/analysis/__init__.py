@@ -1,0 +1,1 @@
+"""Numbers derived from a result table, such as slopes and elbows."""

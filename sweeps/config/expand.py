@@ -1,0 +1,162 @@
+"""From the settings that decide the table to its grid and its jobs."""
+
+from dataclasses import asdict
+from functools import cache
+from itertools import product
+from typing import Any
+
+from permmix.decisions._regret import MAX_N as MAX_SAMPLE
+from permmix.designs import DESIGNS
+from permmix.estimators import ESTIMATORS
+from sweeps.config.file_design import given_point
+from sweeps.config.sections import chosen, section
+from sweeps.errors import SweepError
+from sweeps.measures.builtin import BUILT_IN
+from sweeps.measures.estimators import column_prefix, find_estimator, suitable
+from sweeps.measures.families import SPACES, find_family
+from sweeps.measures.lookup import check_dotted, find_measure
+from sweeps.measures.point import Case, NamedOptions
+from sweeps.plan.axes import check_variants, combinations, values
+from sweeps.plan.fingerprint import CodeFingerprint
+from sweeps.plan.grid import Grid, check_count
+from sweeps.plan.job import Job
+
+_loaded_code = cache(CodeFingerprint.of)
+
+
+def grid_and_jobs(raw: dict[str, Any]) -> tuple[dict[str, Any], Grid, tuple[Job, ...]]:
+    """The grid's axes as they were typed, the grid, and a job for each combination of the other settings."""
+    axes, families = section("grid.", raw["grid"], ["size", "n"]), _families(raw)
+    names, given = chosen("design", raw, [*DESIGNS, "file"])
+    if "file" in names:
+        if len(names) > 1 or len(families) > 1 or axes != {"size": None, "n": None}:
+            raise SweepError(
+                "design=file takes size and n from the file. "
+                "It goes with no grid, no other design and no axis in the family's settings."
+            )
+        section("design.", given, ["path", "step"])
+        point = given_point(given["path"], given["step"], lambda size: _space(families[0], size, ValueError))
+        axes, designs = {"size": point.size, "n": point.n}, [point.design]
+    else:
+        designs = _designs(names, given)
+    grid = Grid.parse(axes["size"], axes["n"])
+    return axes, grid, _jobs(raw, grid, families, designs)
+
+
+def _space(family: NamedOptions, size: float, kind: type[Exception] = SweepError) -> Any:
+    try:
+        return find_family(family.name)(size, **family.settings)
+    except Exception as error:  # A user's family may raise anything.
+        raise kind(f"family={family.name} at grid.size={size:g}: {error}") from error
+
+
+def _jobs(
+    raw: dict[str, Any], grid: Grid, families: list[NamedOptions], designs: list[NamedOptions]
+) -> tuple[Job, ...]:
+    for family, size in product(families, grid.sizes[[0, -1]].tolist()):
+        space = _space(family, size)
+    _check_tails(raw, designs, space)
+    measures = _measures(raw, grid, space.family)
+    seeds = values("seed", raw["seed"], int)
+    if seeds[0] < 0 or seeds[-1] >= 2**63:
+        raise SweepError(f"seed must be from 0 to 2**63 - 1, not {seeds[0 if seeds[0] < 0 else -1]}.")
+    count = len(families) * len(designs) * len(seeds) * len(measures)
+    check_variants(count)
+    check_count(count * len(grid))
+    code = tuple(
+        _loaded_code(one.name, families[0].name, *one.settings.get("names", ())) for one in measures[0]
+    )
+    return tuple(
+        Job(Case(*case), each, code) for case in product(families, designs, seeds) for each in measures
+    )
+
+
+def _check_tails(raw: dict[str, Any], designs: list[NamedOptions], space: Any) -> None:
+    for design in designs:
+        if design.parameters:
+            continue
+        built = DESIGNS[design.name](**design.settings)
+        try:
+            built.check(space)
+        except ValueError as error:
+            raise SweepError(f"design={design.name}: {error}. Choose that family.") from error
+        if not built.within and "bounds" in measure_names(raw):
+            raise SweepError(
+                f"design={design.name} takes the size as its scale and leaves the class, so the class's "
+                "bounds do not hold for it. Leave bounds out of measures."
+            )
+
+
+def _families(raw: dict[str, Any]) -> list[NamedOptions]:
+    (name,), given = chosen("family", raw, SPACES)
+    find_family(name)
+    axes = {key: values(f"family.{key}", spec, object) for key, spec in given.items()}
+    return [NamedOptions(name, settings) for settings in combinations(axes)]
+
+
+def _designs(names: list[str], given: dict[str, Any]) -> list[NamedOptions]:
+    """A setting goes to each chosen design that has it. A null one is left at that design's default."""
+    defaults = {name: asdict(DESIGNS[name]()) for name in names}
+    unset = dict.fromkeys(key for name in names for key in defaults[name])
+    given = section("design.", unset | {key: x for key, x in given.items() if x is not None}, list(unset))
+    designs = []
+    for name in names:
+        axes = {
+            key: [default] if given[key] is None else values(f"design.{key}", given[key], type(default))
+            for key, default in defaults[name].items()
+        }
+        for settings in combinations(axes):
+            try:
+                DESIGNS[name](**settings)
+            except (TypeError, ValueError) as error:
+                raise SweepError(f"design={name}: {error}") from error
+            designs.append(NamedOptions(name, settings))
+    return designs
+
+
+def measure_names(raw: dict[str, Any]) -> list[str]:
+    names = [str(name) for name in values("measures", raw["measures"], str)]
+    for name in names:
+        find_measure(name)
+    # Built-in measures come first, so that they keep their columns if a user's measure repeats one.
+    return [name for name in BUILT_IN if name in names] + [name for name in names if name not in BUILT_IN]
+
+
+def _measures(raw: dict[str, Any], grid: Grid, family: Any) -> list[tuple[NamedOptions, ...]]:
+    names = measure_names(raw)
+    own = {"regret": _tolerances("regret", section("regret.", raw["regret"], ["rtol", "atol"]))}
+    given = dict(section("estimators.", raw["estimators"], ["names", "rtol", "atol"]))
+    listed = given.pop("names")
+    if "estimators" in names:
+        if grid.ns[-1] > MAX_SAMPLE:
+            raise SweepError(
+                f"Estimators see real samples, so grid.n must be at most {MAX_SAMPLE:,}, not {grid.ns[-1]:,}."
+            )
+        rules = {"names": _estimators(listed, family)}
+        own["estimators"] = [rules | each for each in _tolerances("estimators", given)]
+    elif listed is not None:
+        raise SweepError("estimators.names has no effect unless measures includes estimators.")
+    return list(product(*([NamedOptions(name, each) for each in own.get(name, [{}])] for name in names)))
+
+
+def _tolerances(measure: str, given: dict[str, Any]) -> list[dict[str, Any]]:
+    found = list(combinations({key: values(f"{measure}.{key}", spec, float) for key, spec in given.items()}))
+    if any(min(each.values()) < 0 or max(each.values()) == 0 for each in found):
+        raise SweepError(f"{measure}.rtol and {measure}.atol cannot be negative, nor both 0.")
+    return found
+
+
+def _estimators(listed: Any, family: Any) -> list[str]:
+    names = suitable(family) if listed is None else list(map(str, values("estimators.names", listed, str)))
+    if not names:
+        raise SweepError(f"No built-in estimator suits {family!r}. Name your own in estimators.names.")
+    for name in names:
+        if name not in ESTIMATORS:
+            check_dotted("estimators.names", name, ESTIMATORS)
+        try:
+            find_estimator(name, family)
+        except ValueError as error:
+            raise SweepError(f"estimators.names: {error}") from error
+    if len({"pi", "separable", *map(column_prefix, names)}) < len(names) + 2:
+        raise SweepError("estimators.names: two of these would share their columns. Rename one.")
+    return names

@@ -1,0 +1,91 @@
+"""A sweep's settings once they have been checked, and the name and record that follow from them."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from sweeps.execution.supervisor import Limits
+from sweeps.measures.point import NamedOptions
+from sweeps.plan.axes import summary
+from sweeps.plan.fingerprint import digest
+from sweeps.plan.grid import Grid
+from sweeps.plan.job import Job
+from sweeps.storage.s3 import AnyPath
+
+
+@dataclass(frozen=True)
+class Refine:
+    rounds: int
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Tracking:
+    enabled: bool
+    uri: str | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    jobs: tuple[Job, ...]  # one for each combination of the settings other than size and n
+    grid: Grid
+    # The grid's axes as they were typed, which is shorter to show than their values.
+    axes: dict[str, Any]
+    source: str | None  # the path of design=file
+    refine: Refine
+    cluster: NamedOptions
+    limits: Limits
+    dry_run: bool
+    output: AnyPath
+    given_name: str | None
+    report: bool
+    tracking: Tracking
+
+    def record(self) -> dict[str, Any]:
+        """The settings that decide the table, laid out as on the command line."""
+        cases = [job.case for job in self.jobs]
+        record = {
+            "family": summary([case.family.as_dict() for case in cases]),
+            "design": summary([case.design.as_dict() for case in cases]),
+            **summary([{"seed": case.seed} for case in cases]),
+            "grid": self.axes,
+            "measures": self.measures,
+        }
+        if self.source:
+            record["design"]["path"] = self.source
+        for chosen in zip(*(job.measures for job in self.jobs), strict=True):
+            if chosen[0].settings:
+                record[chosen[0].name] = summary([measure.settings for measure in chosen])
+        return record | ({"refine": asdict(self.refine)} if self.refine.rounds else {})
+
+    @property
+    def measures(self) -> list[str]:
+        return [measure.name for measure in self.jobs[0].measures]
+
+    @property
+    def functions(self) -> list[str]:
+        """What workers must be able to import: the measures, the family and any estimators."""
+        return [name for code in self.jobs[0].code for name in (code.measure, *code.others)]
+
+    @property
+    def suffix(self) -> str:
+        """Differs between settings whose tables differ."""
+        grid = [self.grid.sizes.tolist(), self.grid.ns.tolist()]
+        return digest([self.record() | {"grid": grid}, [job.case.as_dict() for job in self.jobs]])[:8]
+
+    @property
+    def name(self) -> str:
+        designs = "+".join(dict.fromkeys(job.case.design.name for job in self.jobs))
+        return self.given_name or f"{self.jobs[0].case.family.name}-{designs}-{self.suffix}"
+
+    @property
+    def local_output(self) -> Path:
+        """Where files go that S3 cannot hold, such as MLflow's database."""
+        return self.output if isinstance(self.output, Path) else Path("results").resolve()
+
+
+@dataclass(frozen=True)
+class Experiment:
+    kind: str  # which summary it gets
+    name: str  # of its folder, and the start of its sweeps' names
+    sweeps: dict[str, Settings]

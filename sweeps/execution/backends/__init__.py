@@ -1,0 +1,1 @@
+"""Where batches of points run: in turn on this machine, or on Ray."""

@@ -1,0 +1,21 @@
+"""The back end that computes one batch at a time, without Ray."""
+
+import pickle
+
+from sweeps.environment import python_path
+from sweeps.execution.batch import Batch, Outcome, decode
+from sweeps.execution.supervisor import BatchFailure, Limits, supervise
+
+
+class Serial:
+    slots = 1
+
+    def __init__(self, measures: list[str], limits: Limits) -> None:
+        self._limits = limits
+
+    def submit(self, batch: Batch) -> None:
+        self._batch = batch
+
+    def collect(self) -> list[tuple[Batch, Outcome | BatchFailure]]:
+        answer = supervise(pickle.dumps(self._batch), self._limits, python_path(), self._batch.losses > 0)
+        return [(self._batch, decode(answer))]

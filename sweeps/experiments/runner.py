@@ -1,0 +1,97 @@
+"""An experiment from end to end: its sweeps, and then its summary."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+
+import pyarrow as pa
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sweeps.config.schema import Experiment
+from sweeps.errors import SweepError
+from sweeps.experiments import paper, sparse_means
+from sweeps.experiments.summary import Summary
+from sweeps.pipeline.sweep import run_sweep
+from sweeps.plan.fingerprint import digest
+from sweeps.report import PAGE
+from sweeps.report.page import template
+from sweeps.storage.files import check_ours, to_parquet, write_file
+from sweeps.storage.results import read_results
+from sweeps.storage.s3 import display_path
+from sweeps.tracking import track
+from sweeps.tracking.client import Run
+
+SUMMARY = "summary.parquet"
+# An experiment is a line here and a file in conf/experiment.
+SUMMARIES: dict[str, Callable[[dict[str, pa.Table]], Summary]] = {
+    "paper": paper.summarise,
+    "sparse_means": sparse_means.summarise,
+}
+
+
+def run_experiment(experiment: Experiment) -> int:
+    """Returns the exit status."""
+    if experiment.kind not in SUMMARIES:
+        raise SweepError(f"experiment.name must be one of {', '.join(SUMMARIES)}, not {experiment.kind!r}.")
+    sweeps = experiment.sweeps
+    status, settings = max([run_sweep(one) for one in sweeps.values()]), next(iter(sweeps.values()))
+    if settings.dry_run:
+        return status
+    tables = {key: read_results(one.output / one.name) for key, one in sweeps.items()}
+    failed = sum(len(table) - table["failure"].null_count for table in tables.values())
+    summary = SUMMARIES[experiment.kind](tables)
+    _print(summary)
+    folder = settings.output / experiment.name
+    files = {SUMMARY: to_parquet(summary.table).to_pybytes()}
+    if settings.report:
+        files |= _report(summary, [one.name for one in sweeps.values()], failed)
+    drawn = (PAGE, *(f"{name}.{suffix}" for name in summary.figures for suffix in ("png", "pdf")))
+    check_ours(folder, SUMMARY, drawn)
+    for name in drawn:
+        (folder / name).unlink(missing_ok=True)
+    for name, content in files.items():
+        write_file(folder / name, content)
+    print(f"Summary: {display_path(folder / SUMMARY)}")
+    if settings.report:
+        print(f"Report:  {display_path(folder / PAGE)}")
+    if settings.tracking.enabled:
+        code = digest([code.digest for one in sweeps.values() for code in one.jobs[0].code])
+        contents = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        run = Run(
+            name=experiment.name,
+            tags={"table": digest([experiment.name, contents]), "code": code},
+            params={"experiment": experiment.kind, "seed": str(settings.jobs[0].case.seed)},
+            metrics=[(key, value, 0) for key, value in summary.metrics.items()],
+            files=files,
+            failed=bool(failed),
+        )
+        if link := track(run, settings.local_output, settings.tracking.uri):
+            print(f"Browse:  {link}")
+    return status
+
+
+def _print(summary: Summary) -> None:
+    columns = summary.shown.to_pydict()
+    if len(columns) > summary.shown.num_rows:  # too wide for a terminal
+        first, *others = columns
+        columns = {"": others} | {
+            name: [columns[key][i] for key in others] for i, name in enumerate(columns[first])
+        }
+    table = Table(*columns, title=summary.title, show_lines=len(columns) <= 4)
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*map(Text, row))
+    Console(width=None if sys.stdout.isatty() else 140).print(table)
+
+
+def _report(summary: Summary, sweeps: list[str], failed: int) -> dict[str, bytes]:
+    from sweeps.experiments.figures import draw  # late, as Matplotlib is slow to load
+
+    files = {
+        f"{name}.{suffix}": image
+        for name, (_, panels) in summary.figures.items()
+        for suffix, image in draw(panels).items()
+    }
+    page = template("experiment.html").render(summary=summary, files=files, sweeps=sweeps, failed=failed)
+    return files | {PAGE: page.encode()}

@@ -1,0 +1,75 @@
+"""From a family's name and settings to its class of laws at each size."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from omegaconf import OmegaConf
+
+import permmix as pm
+from permmix._numerics.checks import check_range
+from permmix.spaces import Space
+from sweeps.measures.plugins import load
+
+OmegaConf.register_new_resolver("largest_radius", lambda dim: 12 if dim in (1, 2) else 6, replace=True)
+
+
+def gaussian_scale(size: float) -> Space:
+    check_range("size", size, 0, 138)
+    return pm.Interval(pm.GaussianScale(), math.exp(-size), math.exp(size))
+
+
+def categorical(size: float, categories: int = 4) -> Space:
+    check_range("size", size, 0, 700)
+    return pm.Simplex(categories, math.exp(-size))
+
+
+@dataclass(frozen=True)
+class _Member:
+    """Equal settings make equal families, so that points share what the library has cached."""
+
+    law: str
+    parameter: str
+    fixed: tuple[tuple[str, Any], ...]
+
+    def __call__(self, theta: float) -> Any:
+        from scipy import stats  # half a second, which the other families should not pay
+
+        law = getattr(stats, str(self.law), None)
+        if not isinstance(law, stats.rv_continuous | stats.rv_discrete):
+            raise ValueError(f"law must be a name in scipy.stats, such as laplace, not {self.law!r}")
+        return law(**{self.parameter: theta}, **dict(self.fixed))
+
+
+def scipy(size: float, law: str, parameter: str, low: float | None = None, **fixed: Any) -> Space:
+    family = pm.ScipyFamily(_Member(law, parameter, tuple(sorted(fixed.items()))))
+    return pm.Interval(family, -size, size) if low is None else pm.Interval(family, low, low + size)
+
+
+# A family is a line here and a file in conf/family, whose settings arrive as keywords.
+SPACES: dict[str, Callable[..., Space]] = {
+    "gaussian": lambda size: pm.Interval(pm.Gaussian(), -size, size),
+    "poisson": lambda size: pm.Interval(pm.Poisson(), 0, size),
+    "poisson_range": lambda size, low=1: pm.Interval(pm.Poisson(), low, low + size),
+    "gaussian_scale": gaussian_scale,
+    "gaussian_ball": lambda size, dim=2: pm.Ball(dim, size),
+    "categorical": categorical,
+    "scipy": scipy,
+}
+
+
+@cache
+def find_family(name: str) -> Callable[..., Space]:
+    """A built-in family, or a user's `module.function` from a size and settings to a class of laws."""
+    if name in SPACES:
+        return SPACES[name]
+    function = load("family", name)
+
+    def checked(size: float, **settings: Any) -> Space:
+        if not isinstance(space := function(size, **settings), Space):
+            raise TypeError(f"it must return an Interval, a Ball or a Simplex, not {space!r}")
+        return space
+
+    return checked

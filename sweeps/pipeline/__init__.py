@@ -1,0 +1,1 @@
+"""One sweep from its settings to its table, report and MLflow run."""

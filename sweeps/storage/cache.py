@@ -1,0 +1,99 @@
+"""The results of every sweep in one output folder: a folder of Parquet parts for each measure's key."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+
+from sweeps.measures.columns import FAILURE, SIZE, N
+from sweeps.storage.files import DamagedFileError, from_parquet, read_table, to_parquet, write_file
+from sweeps.storage.s3 import AnyPath
+
+# Parts are merged once a key has this many small ones, into parts of about this size in memory.
+MANY_PARTS, PART_BYTES = 8, 64 * 2**20
+
+
+class Cache:
+    """Each key is read once and then followed in memory, so other sweeps' compaction cannot lose a row."""
+
+    def __init__(self, output: AnyPath) -> None:
+        self._root = output / "cache"
+        self._parts: dict[str, dict[str, pa.Table]] = {}  # by key and file name
+        self._damaged: list[AnyPath] = []
+
+    def parts(self, key: str) -> list[pa.Table]:
+        """Oldest first. A damaged part is left out, so that its points are computed again."""
+        return [part for _, part in sorted(self._known(key).items())]
+
+    def add(self, key: str, parts: Iterable[pa.Table]) -> None:
+        for part in _joined(parts):
+            self._write(key, f"{time.time_ns():020d}", part)
+
+    def compact(self) -> None:
+        """Merge small parts and drop damaged ones. A part goes only once its rows are safe in another."""
+        while self._damaged:
+            self._damaged.pop().unlink(missing_ok=True)
+        for key, known in self._parts.items():
+            small = [name for name in sorted(known) if known[name].nbytes < PART_BYTES // 2]
+            if len(small) < MANY_PARTS + len({_types(known[name]) for name in small}):
+                continue
+            for part in _joined([known[name] for name in small]):
+                self._write(key, small[-1].partition("-")[0], _without_repeats(part), durable=True)
+            for name in small:
+                (self._root / key / name).unlink(missing_ok=True)
+                del known[name]
+
+    def _write(self, key: str, stamp: str, part: pa.Table, durable: bool = False) -> None:
+        known, name = self._known(key), f"{stamp}-{uuid.uuid4().hex[:12]}.parquet"
+        parquet = to_parquet(part)
+        write_file(self._root / key / name, parquet, durable)
+        # As a rerun will read it, so that both make the same table: Parquet renames the fields of lists.
+        known[name] = from_parquet(parquet).replace_schema_metadata()
+
+    def _known(self, key: str) -> dict[str, pa.Table]:
+        while key not in self._parts:
+            paths: list[AnyPath] = list((self._root / key).glob("[0-9]*.parquet"))
+            try:
+                with ThreadPoolExecutor(8) as pool:
+                    read = zip(paths, pool.map(self._read, paths), strict=True)
+                    self._parts[key] = {path.name: part for path, part in read if part is not None}
+            except FileNotFoundError as error:
+                # Another sweep has merged that part, and the next listing has its rows.
+                if set(paths) == set((self._root / key).glob("[0-9]*.parquet")):
+                    raise error
+        return self._parts[key]
+
+    def _read(self, path: AnyPath) -> pa.Table | None:
+        try:
+            return read_table(path).replace_schema_metadata()
+        except DamagedFileError:
+            logging.getLogger(__name__).warning("%s is damaged; its points count as not computed.", path)
+            self._damaged.append(path)
+            return None
+
+
+def _types(part: pa.Table) -> tuple[tuple[str, pa.DataType], ...]:
+    return tuple(zip(part.column_names, part.schema.types, strict=True))
+
+
+def _joined(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """The same rows in few tables. Only parts of equal types are joined, so that no value is coerced."""
+    groups: dict[object, list[pa.Table]] = {}
+    for part in parts:
+        groups.setdefault(_types(part), []).append(part)
+    for group in groups.values():
+        whole = pa.concat_tables(group)
+        rows = max(1, len(whole) * PART_BYTES // max(whole.nbytes, 1))
+        yield from (whole.slice(start, rows).combine_chunks() for start in range(0, len(whole), rows))
+
+
+def _without_repeats(part: pa.Table) -> pa.Table:
+    """Each point's last success and last failure."""
+    rows = part.select([SIZE, N]).append_column("failed", part[FAILURE].is_valid())
+    rows = rows.append_column("row", pa.array(np.arange(len(part))))
+    last = rows.group_by([SIZE, N, "failed"]).aggregate([("row", "max")])["row_max"]
+    return part if len(last) == len(part) else part.take(np.sort(last.to_numpy()))

@@ -1,0 +1,86 @@
+"""The record: files that appear whole or not at all, and Parquet that carries its format's version."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sweeps.errors import SweepError
+from sweeps.storage.s3 import AnyPath
+
+FORMAT = 1
+FORMAT_KEY = b"permmix.format"
+
+
+class DamagedFileError(SweepError):
+    """A file is cut short or fails its checksums."""
+
+
+def write_file(path: AnyPath, content: bytes | pa.Buffer, durable: bool = False) -> None:
+    """A `durable` file survives a power cut, as one must that replaces others."""
+    try:
+        if isinstance(path, Path):
+            _write_and_rename(path, content, durable)
+        else:
+            path.write_bytes(content)
+    except OSError as error:
+        raise SweepError(
+            f"Cannot write {path}: {error.strerror or error}. Mend that, and the same command resumes."
+        ) from error
+
+
+def check_ours(folder: AnyPath, marker: str, names: Iterable[str]) -> None:
+    """Refuse to replace files of these names in a folder that lacks the one that marks it as ours."""
+    if not (folder / marker).is_file():
+        for name in (name for name in names if (folder / name).is_file()):
+            raise SweepError(
+                f"{folder / name} would be replaced, but its folder has no {marker}, so it may be a file "
+                "of your own. Choose another name or output."
+            )
+
+
+def _write_and_rename(path: Path, content: bytes | pa.Buffer, durable: bool) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def to_parquet(table: pa.Table) -> pa.Buffer:
+    stamped = table.replace_schema_metadata((table.schema.metadata or {}) | {FORMAT_KEY: str(FORMAT)})
+    sink = pa.BufferOutputStream()
+    pq.write_table(stamped, sink, compression="zstd", write_page_checksum=True)
+    return sink.getvalue()
+
+
+def from_parquet(content: bytes | pa.Buffer) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read(use_threads=False)
+
+
+def read_table(path: AnyPath) -> pa.Table:
+    content = path.read_bytes()
+    try:
+        table = from_parquet(content)
+    except (pa.ArrowInvalid, OSError) as error:
+        raise DamagedFileError(
+            f"{path} is damaged, or is not Parquet. Running a sweep again mends its files."
+        ) from error
+    check_format(path, (table.schema.metadata or {}).get(FORMAT_KEY, b"none").decode())
+    return table
+
+
+def check_format(path: AnyPath, version: object) -> None:
+    if str(version) != str(FORMAT):
+        raise SweepError(
+            f"{path} has format version {version}; this release of permmix reads version {FORMAT}."
+        )

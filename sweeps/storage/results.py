@@ -1,0 +1,159 @@
+"""A sweep's table, joined from each measure's cached results."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from sweeps.measures.columns import FAILURE, SIZE, N
+from sweeps.plan.grid import Grid
+from sweeps.storage.cache import Cache
+from sweeps.storage.files import FORMAT, DamagedFileError, check_format, read_table
+from sweeps.storage.s3 import AnyPath
+
+RESULTS, MANIFEST = "results.parquet", "sweep.json"
+SETTINGS_KEY = b"permmix.settings"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One value of every setting but size and n. It has a row for each point of the grid."""
+
+    labels: dict[str, Any]  # its columns, such as `design` and `seed`
+    keys: dict[str, str]  # from a measure's name to its folder in the cache
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """All it takes to rebuild a sweep's table from the cache."""
+
+    settings: dict[str, Any]
+    grid: Grid
+    variants: list[Variant]
+
+    def dumps(self) -> bytes:
+        grid = {"sizes": self.grid.sizes.tolist(), "ns": self.grid.ns.tolist(), "extra": self.grid.extra}
+        variants = [asdict(variant) for variant in self.variants]
+        return json.dumps(
+            {"format": FORMAT, "settings": self.settings, "variants": variants, **grid}
+        ).encode()
+
+    @classmethod
+    def read(cls, path: AnyPath) -> "Manifest":
+        try:
+            stored = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise DamagedFileError(f"{path} is damaged; running its sweep again mends it.") from error
+        check_format(path, stored.get("format"))
+        grid = Grid(np.array(stored["sizes"]), np.array(stored["ns"]), tuple(map(tuple, stored["extra"])))
+        return cls(stored["settings"], grid, [Variant(**variant) for variant in stored["variants"]])
+
+
+def read_results(path: AnyPath) -> pa.Table:
+    folder = path.parent if path.name == RESULTS else path
+    for file in (path, folder / RESULTS):
+        if file.is_file():
+            return read_table(file)
+    if not (folder / MANIFEST).is_file():
+        raise FileNotFoundError(f"There is no sweep at {path}: give <output>/<name>, or its {RESULTS}.")
+    return assemble(Manifest.read(folder / MANIFEST), Cache(folder.resolve().parent))
+
+
+def missing_results(manifest: Manifest, cache: Cache) -> NDArray[np.bool_]:
+    """For each variant, point and measure, whether it has yet to succeed."""
+    keys = [list(variant.keys.values()) for variant in manifest.variants]
+    missing = {key: np.ones(len(manifest.grid), dtype=bool) for row in keys for key in row}
+    for key, flags in missing.items():
+        for part in cache.parts(key):
+            points = _points(manifest.grid, part)
+            flags[points[(points >= 0) & part[FAILURE].is_null().to_numpy()]] = False
+    return np.array([np.column_stack([missing[key] for key in row]) for row in keys])
+
+
+def assemble(manifest: Manifest, cache: Cache) -> pa.Table:
+    """One row for each point at which every measure has succeeded or failed, by variant, size and n."""
+    grid, variants = manifest.grid, manifest.variants
+    owners, points = np.divmod(np.arange(len(variants) * len(grid)), len(grid))
+    columns = dict.fromkeys(["family", "design", "size", "n", "seed"])
+    for name in dict.fromkeys(name for variant in variants for name in variant.labels):
+        columns[name] = _labels([variant.labels.get(name) for variant in variants]).take(owners)
+    columns["size"], columns["n"] = map(pa.array, grid.at(points))
+    columns |= {"status": None, "failure": None}
+
+    finished, failure = np.ones(len(points), dtype=bool), pa.nulls(len(points), pa.string())
+    for measure in variants[0].keys:
+        results = _measure_table(grid, cache, [v.keys[measure] for v in variants], taken=set(columns))
+        finished &= results[N].is_valid().to_numpy()
+        message = pc.binary_join_element_wise(measure, results[FAILURE], ": ")
+        failure = pc.coalesce(pc.binary_join_element_wise(failure, message, "; "), failure, message)
+        columns |= {name: results[name] for name in results.column_names if name not in (SIZE, N, FAILURE)}
+    columns |= {"status": pc.if_else(failure.is_null(), "ok", "failed"), "failure": failure}
+    table = pa.table(columns, metadata={SETTINGS_KEY: json.dumps(manifest.settings)})
+    return table if finished.all() else table.filter(finished)
+
+
+def _labels(values: list[Any]) -> pa.Array:
+    """A family's own setting may be a list, a mapping or of mixed types. It is then stored as JSON."""
+    if any(all(x is None or type(x) in kinds for x in values) for kinds in ((int, float), (str,), (bool,))):
+        return pa.array(values)
+    return pa.array([x if x is None else json.dumps(x, ensure_ascii=False) for x in values])
+
+
+def _points(grid: Grid, part: pa.Table) -> NDArray[np.int64]:
+    return grid.locate(part[SIZE].to_numpy(), part[N].to_numpy())
+
+
+def _measure_table(grid: Grid, cache: Cache, keys: list[str], taken: set[str]) -> pa.Table:
+    """One row per key and point of the grid, null where there is no result.
+
+    Where points disagree on a column's type, the first in the table decides, and the others fail.
+    """
+    schema = pa.schema([(SIZE, pa.float64()), (N, pa.int64()), (FAILURE, pa.string())])
+    rows = {key: np.full(len(grid), -1) for key in keys}
+    kept, count = [], 0
+    for key, places in rows.items():
+        for part in sorted(_current(grid, cache.parts(key)), key=lambda part: _points(grid, part).min()):
+            if clash := _clash(schema, part.schema, taken):
+                part = part.select([SIZE, N]).append_column(FAILURE, pa.repeat(clash, len(part)))
+            schema = pa.unify_schemas([schema, part.schema], promote_options="permissive")
+            places[_points(grid, part)] = count + np.arange(len(part))
+            kept.append(part)
+            count += len(part)
+    # Not `safe`, which refuses to put an integer above 2⁵³ in a column of floats.
+    kept = [part.cast(pa.schema(map(schema.field, part.column_names)), safe=False) for part in kept]
+    joined = pa.concat_tables([schema.empty_table(), *kept], promote_options="default")
+    order = np.concatenate([rows[key] for key in keys])
+    return joined.take(pa.array(order, mask=order < 0))
+
+
+def _current(grid: Grid, parts: list[pa.Table]) -> list[pa.Table]:
+    """The parts cut down to one row per point of the grid: a success, or else the latest failure."""
+    seen = np.zeros(len(grid) + 1, dtype=bool)
+    seen[-1] = True  # the number of a point that is off the grid
+    current = []
+    for failed in (False, True):
+        for part in reversed(parts):
+            points = _points(grid, part)
+            keep = ~seen[points] & (part[FAILURE].is_valid().to_numpy() == failed)
+            if keep.any():
+                seen[points[keep]] = True
+                current.append(part if keep.all() else part.filter(keep))
+    return current
+
+
+def _clash(schema: pa.Schema, new: pa.Schema, taken: set[str]) -> str | None:
+    for field in new:
+        if field.name in taken:
+            return f"the table already has a column {field.name!r}; give yours another name"
+        if field.name in schema.names and (earlier := schema.field(field.name)).type != field.type:
+            try:
+                pa.unify_schemas([pa.schema([earlier]), pa.schema([field])], promote_options="permissive")
+            except pa.ArrowException:
+                return (
+                    f"the column {field.name!r} is {field.type} here but {earlier.type} at an earlier point"
+                )
+    return None
