@@ -4,8 +4,6 @@ defaults:
   - design: uniform # the designs and their settings come from permmix.designs.DESIGNS
   - cluster: local
   - experiment: null
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
 
 # An axis is a number, a list, lin:FIRST:LAST:COUNT or log:FIRST:LAST:COUNT.
 grid:
@@ -41,26 +39,3 @@ report:
 tracking:
   enabled: true
   uri: null # an MLflow server; by default <output>/mlflow.db
-
-hydra:
-  # A sweep keeps its own settings beside its results, so Hydra is to leave nothing behind.
-  output_subdir: null
-  help:
-    template: |
-      Sweep a family of permutation mixtures over (size, n). The same command resumes and widens.
-
-        python -m sweeps.run family=poisson
-        python -m sweeps.run design=two_point 'grid.size=[1,2,4]' grid.n=log:1e2:1e6:5 name=small
-        python -m sweeps.run 'measures=[spectrum,my_module.my_measure]' cluster=serial
-        python -m sweeps.run 'design=[two_point,random]' seed=lin:0:9:10 dry_run=true
-        python -m sweeps.run cluster=remote cluster.address=HOST:6379 output=s3://bucket/dir
-        python -m sweeps.run family=poisson design=file design.path=rates.csv 'measures=[estimators]'
-        python -m sweeps.run experiment=paper
-        python -m sweeps.run --multirun family=gaussian,poisson
-
-      Choices (GROUP=CHOICE):
-
-      $APP_CONFIG_GROUPS
-      Settings (KEY=VALUE):
-
-      $CONFIG

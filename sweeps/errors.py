@@ -1,5 +1,9 @@
-"""The one exception that the commands print without a traceback."""
+"""The exceptions that the commands print without a traceback."""
 
 
 class SweepError(Exception):
-    """Something the user can mend. The message names the cause in a line or two."""
+    """A problem that the user can fix. The message names the cause in a line or two."""
+
+
+class SettingsError(SweepError, ValueError):
+    """A setting, or a file that one names, was refused before any work began."""

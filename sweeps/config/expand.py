@@ -10,7 +10,7 @@ from permmix.designs import DESIGNS
 from permmix.estimators import ESTIMATORS
 from sweeps.config.file_design import given_point
 from sweeps.config.sections import chosen, section
-from sweeps.errors import SweepError
+from sweeps.errors import SettingsError
 from sweeps.measures.builtin import BUILT_IN
 from sweeps.measures.estimators import column_prefix, find_estimator, suitable
 from sweeps.measures.families import SPACES, find_family
@@ -30,7 +30,7 @@ def grid_and_jobs(raw: dict[str, Any]) -> tuple[dict[str, Any], Grid, tuple[Job,
     names, given = chosen("design", raw, [*DESIGNS, "file"])
     if "file" in names:
         if len(names) > 1 or len(families) > 1 or axes != {"size": None, "n": None}:
-            raise SweepError(
+            raise SettingsError(
                 "design=file takes size and n from the file. "
                 "It goes with no grid, no other design and no axis in the family's settings."
             )
@@ -43,7 +43,7 @@ def grid_and_jobs(raw: dict[str, Any]) -> tuple[dict[str, Any], Grid, tuple[Job,
     return axes, grid, _jobs(raw, grid, families, designs)
 
 
-def _space(family: NamedOptions, size: float, kind: type[Exception] = SweepError) -> Any:
+def _space(family: NamedOptions, size: float, kind: type[Exception] = SettingsError) -> Any:
     try:
         return find_family(family.name)(size, **family.settings)
     except Exception as error:  # A user's family may raise anything.
@@ -59,7 +59,7 @@ def _jobs(
     measures = _measures(raw, grid, space.family)
     seeds = values("seed", raw["seed"], int)
     if seeds[0] < 0 or seeds[-1] >= 2**63:
-        raise SweepError(f"seed must be from 0 to 2**63 - 1, not {seeds[0 if seeds[0] < 0 else -1]}.")
+        raise SettingsError(f"seed must be from 0 to 2**63 - 1, not {seeds[0 if seeds[0] < 0 else -1]}.")
     count = len(families) * len(designs) * len(seeds) * len(measures)
     check_variants(count)
     check_count(count * len(grid))
@@ -79,9 +79,9 @@ def _check_tails(raw: dict[str, Any], designs: list[NamedOptions], space: Any) -
         try:
             built.check(space)
         except ValueError as error:
-            raise SweepError(f"design={design.name}: {error}. Choose that family.") from error
+            raise SettingsError(f"design={design.name}: {error}. Choose that family.") from error
         if not built.within and "bounds" in measure_names(raw):
-            raise SweepError(
+            raise SettingsError(
                 f"design={design.name} takes the size as its scale and leaves the class, so the class's "
                 "bounds do not hold for it. Leave bounds out of measures."
             )
@@ -109,7 +109,7 @@ def _designs(names: list[str], given: dict[str, Any]) -> list[NamedOptions]:
             try:
                 DESIGNS[name](**settings)
             except (TypeError, ValueError) as error:
-                raise SweepError(f"design={name}: {error}") from error
+                raise SettingsError(f"design={name}: {error}") from error
             designs.append(NamedOptions(name, settings))
     return designs
 
@@ -129,34 +129,34 @@ def _measures(raw: dict[str, Any], grid: Grid, family: Any) -> list[tuple[NamedO
     listed = given.pop("names")
     if "estimators" in names:
         if grid.ns[-1] > MAX_SAMPLE:
-            raise SweepError(
+            raise SettingsError(
                 f"Estimators see real samples, so grid.n must be at most {MAX_SAMPLE:,}, not {grid.ns[-1]:,}."
             )
         rules = {"names": _estimators(listed, family)}
         own["estimators"] = [rules | each for each in _tolerances("estimators", given)]
     elif listed is not None:
-        raise SweepError("estimators.names has no effect unless measures includes estimators.")
+        raise SettingsError("estimators.names has no effect unless measures includes estimators.")
     return list(product(*([NamedOptions(name, each) for each in own.get(name, [{}])] for name in names)))
 
 
 def _tolerances(measure: str, given: dict[str, Any]) -> list[dict[str, Any]]:
     found = list(combinations({key: values(f"{measure}.{key}", spec, float) for key, spec in given.items()}))
     if any(min(each.values()) < 0 or max(each.values()) == 0 for each in found):
-        raise SweepError(f"{measure}.rtol and {measure}.atol cannot be negative, nor both 0.")
+        raise SettingsError(f"{measure}.rtol and {measure}.atol cannot be negative, nor both 0.")
     return found
 
 
 def _estimators(listed: Any, family: Any) -> list[str]:
     names = suitable(family) if listed is None else list(map(str, values("estimators.names", listed, str)))
     if not names:
-        raise SweepError(f"No built-in estimator suits {family!r}. Name your own in estimators.names.")
+        raise SettingsError(f"No built-in estimator suits {family!r}. Name your own in estimators.names.")
     for name in names:
         if name not in ESTIMATORS:
             check_dotted("estimators.names", name, ESTIMATORS)
         try:
             find_estimator(name, family)
         except ValueError as error:
-            raise SweepError(f"estimators.names: {error}") from error
+            raise SettingsError(f"estimators.names: {error}") from error
     if len({"pi", "separable", *map(column_prefix, names)}) < len(names) + 2:
-        raise SweepError("estimators.names: two of these would share their columns. Rename one.")
+        raise SettingsError("estimators.names: two of these would share their columns. Rename one.")
     return names

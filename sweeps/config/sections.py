@@ -3,21 +3,21 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sweeps.errors import SweepError
+from sweeps.errors import SettingsError
 from sweeps.measures.lookup import unknown
 from sweeps.plan.axes import values
 
 
 def section(prefix: str, raw: Any, keys: list[str]) -> dict[str, Any]:
     if not isinstance(raw, dict):
-        raise SweepError(
+        raise SettingsError(
             f"{prefix[:-1]} is a group of settings: set {' or '.join(prefix + k for k in keys)}."
         )
     for key in sorted(raw.keys() ^ set(keys), key=str):
         if key in keys:
             hint = "" if prefix else " A file of settings starts with `defaults: [sweep, _self_]`."
-            raise SweepError(f"The setting {prefix}{key} is missing.{hint}")
-        raise SweepError(f"The setting {unknown(f'{prefix}{key}', [prefix + k for k in keys])}")
+            raise SettingsError(f"The setting {prefix}{key} is missing.{hint}")
+        raise SettingsError(f"The setting {unknown(f'{prefix}{key}', [prefix + k for k in keys])}")
     return raw
 
 
@@ -27,7 +27,9 @@ def chosen(group: str, raw: dict[str, Any], known: Iterable[str]) -> tuple[list[
     names = [str(name) for name in values(group, settings.pop("name", None), str)]
     for name in names:
         if name not in known and not (group == "family" and "." in name):  # a user's module.function
-            raise SweepError(f"{group}: {unknown(name, known)}")
+            raise SettingsError(f"{group}: {unknown(name, known)}")
     if len(names) > 1 and group != "design":
-        raise SweepError(f"A sweep has one {group}. For one sweep each: --multirun {group}={','.join(names)}")
+        raise SettingsError(
+            f"A sweep has one {group}. For one sweep each: --multirun {group}={','.join(names)}"
+        )
     return names, settings

@@ -9,7 +9,7 @@ from typing import Any
 from sweeps.config.expand import grid_and_jobs, measure_names
 from sweeps.config.schema import Refine, Settings, Tracking
 from sweeps.config.sections import chosen, section
-from sweeps.errors import SweepError
+from sweeps.errors import SettingsError
 from sweeps.execution import BACKENDS
 from sweeps.execution.supervisor import Limits
 from sweeps.measures.point import NamedOptions
@@ -46,12 +46,12 @@ def parse_settings(raw: dict[str, Any]) -> Settings:
 
 def output_folder(text: Any) -> AnyPath:
     if not isinstance(text, str) or not text or ("://" in text and not text.startswith("s3://")):
-        raise SweepError(f"output must be the path of a folder, or s3://BUCKET/FOLDER, not {text!r}.")
+        raise SettingsError(f"output must be the path of a folder, or s3://BUCKET/FOLDER, not {text!r}.")
     folder = parse_path(text).resolve()
     if isinstance(folder, Path) and folder.exists() and not folder.is_dir():
-        raise SweepError(f"output must be a folder, but {folder} is a file.")
+        raise SettingsError(f"output must be a folder, but {folder} is a file.")
     if "/runtime_resources/working_dir_files/" in str(folder):
-        raise SweepError(
+        raise SettingsError(
             "output is in the job's working folder, which Ray deletes. Give an absolute path or S3."
         )
     return folder
@@ -61,11 +61,11 @@ def _refine(raw: dict[str, Any]) -> Refine:
     given = section("refine.", raw["refine"], ["rounds", "tolerance"])
     refine = Refine(integer("refine.rounds", given["rounds"]), real("refine.tolerance", given["tolerance"]))
     if refine.rounds < 0 or not 0 < refine.tolerance < 1:
-        raise SweepError("refine.rounds cannot be negative, and refine.tolerance must be between 0 and 1.")
+        raise SettingsError("refine.rounds cannot be negative, and refine.tolerance must be between 0 and 1.")
     if refine.rounds and raw["grid"]["size"] is None:
-        raise SweepError("refine.rounds adds sizes, but design=file has only one.")
+        raise SettingsError("refine.rounds adds sizes, but design=file has only one.")
     if refine.rounds and "bounds" not in measure_names(raw):
-        raise SweepError("refine.rounds follows the phase map, so measures must include bounds.")
+        raise SettingsError("refine.rounds follows the phase map, so measures must include bounds.")
     return refine
 
 
@@ -75,14 +75,14 @@ def _cluster(raw: dict[str, Any]) -> NamedOptions:
     if settings.get("workers") is not None:
         settings["workers"] = integer("cluster.workers", settings["workers"])
         if not 1 <= settings["workers"] <= 1024:
-            raise SweepError(f"cluster.workers must be from 1 to 1024, not {settings['workers']}.")
+            raise SettingsError(f"cluster.workers must be from 1 to 1024, not {settings['workers']}.")
     if name == "local" and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
         name, settings = "remote", {"address": None}  # A submitted job is meant for its cluster.
     if name == "remote":
         address = settings["address"] = settings["address"] or os.environ.get("RAY_ADDRESS")
         parts = re.fullmatch(r"([\w.-]+|\[[\da-f:]+\]):(\d+)", str(address))
         if not parts or int(parts[2]) > 65535:
-            raise SweepError(
+            raise SettingsError(
                 f"cluster.address must be the head's HOST:PORT, such as head:6379, not {address!r}."
             )
     return NamedOptions(name, settings)
@@ -93,7 +93,7 @@ def _limits(raw: dict[str, Any]) -> Limits:
     limits = {key: real(f"limits.{key}", value) for key, value in given.items()}
     for key, limit in limits.items():
         if limit <= 0:
-            raise SweepError(f"limits.{key} must be positive, not {limit:g}.")
+            raise SettingsError(f"limits.{key} must be positive, not {limit:g}.")
     return Limits(**limits)
 
 
@@ -101,13 +101,13 @@ def _tracking(raw: dict[str, Any]) -> Tracking:
     given = section("tracking.", raw["tracking"], ["enabled", "uri"])
     if given["uri"] is not None and not re.fullmatch(r"https?://[^/\s]\S*", str(given["uri"])):
         # The value is not shown: a login can be told from the rest only in a URL.
-        raise SweepError("tracking.uri must be an MLflow server's http(s):// URL, with no space in it.")
+        raise SettingsError("tracking.uri must be an MLflow server's http(s):// URL, with no space in it.")
     return Tracking(_flag("tracking.enabled", given["enabled"]), given["uri"])
 
 
 def _flag(setting: str, value: Any) -> bool:
     if not isinstance(value, bool):
-        raise SweepError(f"{setting} must be true or false, not {value!r}.")
+        raise SettingsError(f"{setting} must be true or false, not {value!r}.")
     return value
 
 
@@ -117,10 +117,10 @@ def folder_name(name: Any) -> str | None:
     if isinstance(name, str):
         name = unicodedata.normalize("NFC", name)  # macOS writes an accent apart from its letter.
     if not isinstance(name, str) or not re.fullmatch(r"\w([\w .,=+-]*\w)?", name) or len(name.encode()) > 200:
-        raise SweepError(
+        raise SettingsError(
             f"name must be one folder name of up to 200 bytes, not {name!r}: "
             "letters and digits, with spaces or _ . , = + - between them."
         )
     if RESERVED_NAMES.fullmatch(name):
-        raise SweepError(f"name cannot be {name!r}: the output folder keeps its own files there.")
+        raise SettingsError(f"name cannot be {name!r}: the output folder keeps its own files there.")
     return name

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from sweeps.errors import SweepError
+from sweeps.errors import SettingsError
 from sweeps.plan.grid import axis, integer, real
 
 MAX_VARIANTS = 10_000
@@ -17,7 +17,7 @@ def values(setting: str, spec: Any, kind: type) -> list[Any]:
         items = spec if isinstance(spec, list) else [spec]
         listed = [value for item in items for value in _written_out(setting, item)]
         if not listed:
-            raise SweepError(f"{setting} is empty; give it at least one value.")
+            raise SettingsError(f"{setting} is empty; give it at least one value.")
         return [value for place, value in enumerate(listed) if value not in listed[:place]]
     given = axis(setting, spec, whole=kind is int)
     check_variants(len(given))
@@ -49,6 +49,6 @@ def summary(variants: list[dict[str, Any]]) -> dict[str, Any]:
 
 def check_variants(count: int) -> None:
     if count > MAX_VARIANTS:
-        raise SweepError(
+        raise SettingsError(
             f"The settings other than size and n have {count:,} combinations; the limit is {MAX_VARIANTS:,}."
         )

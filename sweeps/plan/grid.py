@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from permmix.mixture import MAX_N
-from sweeps.errors import SweepError
+from sweeps.errors import SettingsError
 
 MAX_POINTS = 2_000_000
 
@@ -30,9 +30,9 @@ class Grid:
         sizes = {real("grid.size", value) for value in given_sizes}
         ns = {integer("grid.n", value) for value in given_ns}
         if min(sizes) <= 0:
-            raise SweepError(f"grid.size must be positive, not {min(sizes):g}.")
+            raise SettingsError(f"grid.size must be positive, not {min(sizes):g}.")
         if min(ns) < 2 or max(ns) > MAX_N:
-            raise SweepError(
+            raise SettingsError(
                 f"grid.n must be from 2 to {MAX_N:.0e}, not {min(ns) if min(ns) < 2 else max(ns)}."
             )
         return cls(np.array(sorted(sizes)), np.array(sorted(ns), dtype=np.int64))
@@ -77,7 +77,7 @@ def _find(ascending: NDArray[Any], values: NDArray[Any]) -> NDArray[np.int64]:
 
 def check_count(points: int) -> None:
     if points > MAX_POINTS:
-        raise SweepError(f"The sweep has {points:,} points; the limit is {MAX_POINTS:,}. Split its grid.")
+        raise SettingsError(f"The sweep has {points:,} points; the limit is {MAX_POINTS:,}. Split its grid.")
 
 
 def real(setting: str, value: Any) -> float:
@@ -87,7 +87,7 @@ def real(setting: str, value: Any) -> float:
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not math.isfinite(number):
-        raise SweepError(f"{setting} must be a finite number, not {value!r}.")
+        raise SettingsError(f"{setting} must be a finite number, not {value!r}.")
     return float(f"{number:.12g}")
 
 
@@ -96,7 +96,7 @@ def integer(setting: str, value: Any) -> int:
     real(setting, value)
     number = Decimal(str(value))
     if number != int(number):
-        raise SweepError(f"{setting} must be a whole number, not {value!r}.")
+        raise SettingsError(f"{setting} must be a whole number, not {value!r}.")
     return int(number)
 
 
@@ -106,24 +106,24 @@ def axis(setting: str, spec: Any, whole: bool) -> list[Any]:
     for item in spec if isinstance(spec, list) else [spec]:
         values += _range(setting, item, whole) if isinstance(item, str) and ":" in item else [item]
         if len(values) > MAX_POINTS:
-            raise SweepError(f"{setting} has over {MAX_POINTS:,} values, which is the limit for a sweep.")
+            raise SettingsError(f"{setting} has over {MAX_POINTS:,} values, which is the limit for a sweep.")
     if not values:
-        raise SweepError(f"{setting} is empty; give it at least one value.")
+        raise SettingsError(f"{setting} is empty; give it at least one value.")
     return values
 
 
 def _range(setting: str, spec: str, whole: bool) -> list[Any]:
     scale, *parts = spec.split(":")
     if scale not in ("lin", "log") or len(parts) != 3:
-        raise SweepError(
+        raise SettingsError(
             f"{setting}: write a range as lin:FIRST:LAST:COUNT or log:FIRST:LAST:COUNT, not {spec!r}."
         )
     first, last = ((integer if whole else real)(setting, end) for end in parts[:2])
     count, fewest = integer(f"the count in {setting}", parts[2]), 1 if first == last else 2
     if not fewest <= count <= MAX_POINTS:
-        raise SweepError(f"{setting}: the count in {spec!r} must be from {fewest} to {MAX_POINTS:,}.")
+        raise SettingsError(f"{setting}: the count in {spec!r} must be from {fewest} to {MAX_POINTS:,}.")
     if scale == "log" and min(first, last) <= 0:
-        raise SweepError(f"{setting}: both ends of {spec!r} must be positive.")
+        raise SettingsError(f"{setting}: both ends of {spec!r} must be positive.")
     spaced = np.linspace if scale == "lin" else np.geomspace
     inner = spaced(float(first), float(last), count)[1:-1].tolist()
     return [first, *(map(round, inner) if whole else inner), last]
