@@ -17,7 +17,8 @@ from permmix.families import Categorical, Gaussian, Poisson
 from permmix.mixture import Mixture
 from permmix.results import Estimate
 
-MAX_N = 10**6
+MAX_SAMPLE_SIZE = 10**6  # the largest n at which estimators are scored, since they see whole samples
+MAX_N = MAX_SAMPLE_SIZE
 _MIN_DRAWS, _MAX_DRAWS = 64, 10_000
 _CAP = 10**7  # observations drawn, at which sampling stops
 # The PI oracle takes milliseconds for a few atoms or a tiny n, and elsewhere may take a second.
