@@ -2,7 +2,8 @@
 
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,15 +21,36 @@ class DamagedFileError(SweepError):
 
 
 def write_file(path: AnyPath, content: bytes | pa.Buffer, durable: bool = False) -> None:
-    """A `durable` file survives a power cut, as one must that replaces others."""
+    """Write a file so that a reader sees all of it or none. A `durable` one survives a power cut."""
+    write_files({path: content}, durable)
+
+
+def write_files(files: Mapping[AnyPath, bytes | pa.Buffer], durable: bool = False) -> None:
+    """Write every file under a hidden name, and only then rename them. In S3, upload each one whole."""
+    drafts = {path: path.with_name(f".{uuid.uuid4().hex}.tmp") for path in files if isinstance(path, Path)}
     try:
-        if isinstance(path, Path):
-            _write_and_rename(path, content, durable)
-        else:
-            path.write_bytes(content)
+        for path, draft in drafts.items():
+            with _naming(path):
+                _write_draft(draft, files[path], durable)
+        for target, content in files.items():
+            with _naming(target):
+                if isinstance(target, Path):
+                    os.replace(drafts[target], target)
+                else:
+                    target.write_bytes(content)
+    finally:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming(path: AnyPath) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise SweepError(
-            f"Cannot write {path}: {error.strerror or error}. Mend that, and the same command resumes."
+            f"Cannot write {path}: {error.strerror or error}. Fix that, and the same command resumes."
         ) from error
 
 
@@ -42,18 +64,13 @@ def check_ours(folder: AnyPath, marker: str, names: Iterable[str]) -> None:
             )
 
 
-def _write_and_rename(path: Path, content: bytes | pa.Buffer, durable: bool) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _write_draft(draft: Path, content: bytes | pa.Buffer, durable: bool) -> None:
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    with draft.open("wb") as file:
+        file.write(content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def to_parquet(table: pa.Table) -> pa.Buffer:
@@ -73,7 +90,7 @@ def read_table(path: AnyPath) -> pa.Table:
         table = from_parquet(content)
     except (pa.ArrowInvalid, OSError) as error:
         raise DamagedFileError(
-            f"{path} is damaged, or is not Parquet. Running a sweep again mends its files."
+            f"{path} is damaged, or is not Parquet. Running a sweep again repairs its files."
         ) from error
     check_format(path, (table.schema.metadata or {}).get(FORMAT_KEY, b"none").decode())
     return table
