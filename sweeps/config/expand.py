@@ -1,14 +1,14 @@
-"""From the settings that decide the table to its grid and its jobs."""
+"""Expand the settings that decide the table into a grid, and a job for each combination of the rest."""
 
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
 from permmix.decisions._regret import MAX_N as MAX_SAMPLE
 from permmix.designs import DESIGNS
 from permmix.estimators import ESTIMATORS
-from sweeps.config.file_design import given_point
+from sweeps.config.file_design import FILE_KEYS, file_point
 from sweeps.config.sections import chosen, section
 from sweeps.errors import SettingsError
 from sweeps.measures.builtin import BUILT_IN
@@ -34,8 +34,8 @@ def grid_and_jobs(raw: dict[str, Any]) -> tuple[dict[str, Any], Grid, tuple[Job,
                 "design=file takes size and n from the file. "
                 "It goes with no grid, no other design and no axis in the family's settings."
             )
-        section("design.", given, ["path", "step"])
-        point = given_point(given["path"], given["step"], lambda size: _space(families[0], size, ValueError))
+        given = section("design.", dict.fromkeys(FILE_KEYS) | given, FILE_KEYS)
+        point = file_point(partial(_space, families[0]), **given)
         axes, designs = {"size": point.size, "n": point.n}, [point.design]
     else:
         designs = _designs(names, given)
@@ -43,18 +43,21 @@ def grid_and_jobs(raw: dict[str, Any]) -> tuple[dict[str, Any], Grid, tuple[Job,
     return axes, grid, _jobs(raw, grid, families, designs)
 
 
-def _space(family: NamedOptions, size: float, kind: type[Exception] = SettingsError) -> Any:
+def _space(family: NamedOptions, size: float) -> Any:
+    """The family's class of laws at this size."""
     try:
         return find_family(family.name)(size, **family.settings)
     except Exception as error:  # A user's family may raise anything.
-        raise kind(f"family={family.name} at grid.size={size:g}: {error}") from error
+        raise SettingsError(f"family={family.name} at grid.size={size:g}: {error}") from error
 
 
 def _jobs(
     raw: dict[str, Any], grid: Grid, families: list[NamedOptions], designs: list[NamedOptions]
 ) -> tuple[Job, ...]:
+    # Classes grow with their size, so a family that accepts both ends of the grid accepts all of it.
     for family, size in product(families, grid.sizes[[0, -1]].tolist()):
-        space = _space(family, size)
+        _space(family, size)
+    space = _space(families[-1], float(grid.sizes[-1]))
     _check_tails(raw, designs, space)
     measures = _measures(raw, grid, space.family)
     seeds = values("seed", raw["seed"], int)
@@ -64,7 +67,8 @@ def _jobs(
     check_variants(count)
     check_count(count * len(grid))
     code = tuple(
-        _loaded_code(one.name, families[0].name, *one.settings.get("names", ())) for one in measures[0]
+        _loaded_code(measure.name, families[0].name, *measure.settings.get("names", ()))
+        for measure in measures[0]
     )
     return tuple(
         Job(Case(*case), each, code) for case in product(families, designs, seeds) for each in measures
@@ -72,6 +76,7 @@ def _jobs(
 
 
 def _check_tails(raw: dict[str, Any], designs: list[NamedOptions], space: Any) -> None:
+    """Refuse a design that does not suit the family, or that leaves the class whose bounds are asked for."""
     for design in designs:
         if design.parameters:
             continue
@@ -88,6 +93,7 @@ def _check_tails(raw: dict[str, Any], designs: list[NamedOptions], space: Any) -
 
 
 def _families(raw: dict[str, Any]) -> list[NamedOptions]:
+    """The family, once for each combination of its own settings."""
     (name,), given = chosen("family", raw, SPACES)
     find_family(name)
     axes = {key: values(f"family.{key}", spec, object) for key, spec in given.items()}
@@ -95,7 +101,10 @@ def _families(raw: dict[str, Any]) -> list[NamedOptions]:
 
 
 def _designs(names: list[str], given: dict[str, Any]) -> list[NamedOptions]:
-    """A setting goes to each chosen design that has it. A null one is left at that design's default."""
+    """Each design, once for each combination of its settings.
+
+    A setting goes to each chosen design that has it. A null one is left at that design's default.
+    """
     defaults = {name: asdict(DESIGNS[name]()) for name in names}
     unset = dict.fromkeys(key for name in names for key in defaults[name])
     given = section("design.", unset | {key: x for key, x in given.items() if x is not None}, list(unset))
@@ -115,6 +124,7 @@ def _designs(names: list[str], given: dict[str, Any]) -> list[NamedOptions]:
 
 
 def measure_names(raw: dict[str, Any]) -> list[str]:
+    """The chosen measures, checked, in the order of their columns."""
     names = [str(name) for name in values("measures", raw["measures"], str)]
     for name in names:
         find_measure(name)
@@ -123,6 +133,7 @@ def measure_names(raw: dict[str, Any]) -> list[str]:
 
 
 def _measures(raw: dict[str, Any], grid: Grid, family: Any) -> list[tuple[NamedOptions, ...]]:
+    """All the chosen measures, once for each combination of their settings."""
     names = measure_names(raw)
     own = {"regret": _tolerances("regret", section("regret.", raw["regret"], ["rtol", "atol"]))}
     given = dict(section("estimators.", raw["estimators"], ["names", "rtol", "atol"]))
@@ -140,13 +151,15 @@ def _measures(raw: dict[str, Any], grid: Grid, family: Any) -> list[tuple[NamedO
 
 
 def _tolerances(measure: str, given: dict[str, Any]) -> list[dict[str, Any]]:
-    found = list(combinations({key: values(f"{measure}.{key}", spec, float) for key, spec in given.items()}))
-    if any(min(each.values()) < 0 or max(each.values()) == 0 for each in found):
+    """Each combination of a measure's rtol and atol."""
+    pairs = list(combinations({key: values(f"{measure}.{key}", spec, float) for key, spec in given.items()}))
+    if any(min(each.values()) < 0 or max(each.values()) == 0 for each in pairs):
         raise SettingsError(f"{measure}.rtol and {measure}.atol cannot be negative, nor both 0.")
-    return found
+    return pairs
 
 
 def _estimators(listed: Any, family: Any) -> list[str]:
+    """The estimators that were listed, checked, or else all that suit the family."""
     names = suitable(family) if listed is None else list(map(str, values("estimators.names", listed, str)))
     if not names:
         raise SettingsError(f"No built-in estimator suits {family!r}. Name your own in estimators.names.")

@@ -1,190 +1,237 @@
-"""A user's own parameters, from CSV or Parquet. What could be read in two ways is refused."""
+"""Read a user's parameters θ and their counts from a file. What could be read in two ways is refused."""
 
 import csv
-import io
+import logging
 import re
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from permmix._numerics.types import Floats
-from sweeps.errors import SweepError
+from sweeps.config.table_file import NUMBER, NUMBER_IN_ANY_STYLE, Column, Table, read_parquet, read_text
+from sweeps.errors import SettingsError
 
 MAX_BYTES = 200_000_000
-THETA, COUNT = re.compile(r"(?:thetas?|θ)(?:[_ .]?(\d+))?"), re.compile("counts?")
-_ROW_LABELS = re.compile(r"id|index|__index_level_\d+__")
-_TOTAL = re.compile(
+NO_COUNTS = "none"  # as design.count_column: every row counts once
+
+_DEFAULT_THETA, _DEFAULT_COUNT = "thetas?|θ", "counts?"
+_INDEX_NAME = re.compile(r"id|index|__index_level_\d+__", re.IGNORECASE)
+_OTHER_COUNT_NAME = re.compile(r"freq(uency|uencies|s)?|weights?|multiplicity|times", re.IGNORECASE)
+# How spreadsheets and pandas label a total or an average.
+_TOTAL_LABEL = re.compile(
     r"(.*\b(sub)?tota(l|ls|le|al)\b|sum of|gesamt).*|.*ergebnis"
     r"|(sum|summ?[ae]|somm?[ae]|mean|(.* )?average|all|overall|итого|合计|合計|总计):?",
     re.IGNORECASE,
 )
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_NUMERIC = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")  # a number however it is written, such as 1,000 or 90%
-_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
-_HEADER_LINES = 50  # among which the header is looked for
-
-Columns = list[tuple[str, list[Any]]]
+_POINT_THEN_THREE_DIGITS = re.compile(r"[-+−]?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
-def read_parameters(path: Path) -> tuple[Floats, Floats]:
-    """θ, as numbers or vectors, and the count of each."""
+def read_parameters(
+    path: Path, column: str | None = None, count_column: str | None = None
+) -> tuple[Floats, Floats]:
+    """θ, as numbers or as rows of vectors, and the count of each.
+
+    `column` and `count_column` name the file's columns if they are not theta and count.
+    """
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(
                 f"it is past the limit of {MAX_BYTES // 10**6} MB; give each θ once, with a count"
             )
-        return _parameters(*(_parquet if path.suffix.lower() in (".parquet", ".pq") else _text)(path))
+        if path.suffix.lower() in (".parquet", ".pq"):
+            table = read_parquet(path)
+        else:
+            pattern = _theta_pattern(column)
+            table = read_text(path, lambda name: bool(pattern.fullmatch(name)), bare_name="theta")
+        return _parameters(table, column, count_column)
     except UnicodeDecodeError:
         cause = "it is not UTF-8 text. Save it as CSV UTF-8, or as Parquet with a name that ends in .parquet"
     except OSError as error:
         cause = error.strerror or str(error)
     except (ValueError, csv.Error, pa.ArrowException) as error:
         cause = str(error)
-    raise SweepError(f"design.path: {path}: {cause.rstrip('.')}.")
+    raise SettingsError(f"design.path: {path}: {cause.rstrip('.')}.")
 
 
-def _parquet(path: Path) -> tuple[Columns, Callable[[int], str]]:
-    table = pq.ParquetFile(path).read()
-    columns = []
-    for name, column in zip(map(_name, table.column_names), table.columns, strict=True):
-        values = column.to_pylist()
-        if name == "theta" and values and all(isinstance(value, list) for value in values):
-            if len({len(value) for value in values}) > 1:
-                raise ValueError("the vectors in the column theta differ in length")
-            columns += [(f"theta_{i}", list(part)) for i, part in enumerate(zip(*values, strict=True))]
-        else:
-            columns.append((name, values))
-    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
-        if isinstance(index, dict) and index["name"]:  # pandas stores evenly spaced integers as a range
-            steps = range(index["start"], index["stop"], index["step"])
-            if len(steps) != len(table) and table.num_columns:
-                raise ValueError(f"its index {index['name']!r} does not match its rows")
-            columns.append((_name(str(index["name"])), list(steps)))
-    return columns, lambda row: f"row {row + 1}"
-
-
-def _text(path: Path) -> tuple[Columns, Callable[[int], str]]:
-    text = path.read_text(encoding="utf-8-sig")
-    separator, start, names = _header(text.split("\n", _HEADER_LINES)[:_HEADER_LINES])
-    if not start and text.startswith("0\n"):
+def _parameters(table: Table, column: str | None, count_column: str | None) -> tuple[Floats, Floats]:
+    thetas, count = _theta_columns(table, column), _count_column(table, count_column)
+    if any(count is theta for theta in thetas):
         raise ValueError(
-            "its first line, 0, may be a θ or pandas's name for a column. Start with a line theta"
+            f"the column {thetas[0].name!r} cannot be both θ and its count. "
+            f"Set design.count_column to another, or to {NO_COUNTS}"
         )
-    if names == ["theta"] and '""' in text.split("\n")[start:]:  # as pandas writes a NaN
-        raise ValueError('a line with only "" may be blank, or a missing θ. Remove it')
-    rows, lines = [], []
-    for line, cells in _rows(text, separator):
-        filled = [cell for cell in cells if cell]
-        if line < start and filled and all(map(_NUMBER.fullmatch, filled)):
-            raise ValueError(f"line {line} has numbers, but comes before the header")
-        if line <= start or not filled:
-            continue
-        if any(cells[len(names) :]):
-            raise ValueError(
-                f"line {line} has more values than there are column names ({', '.join(names)}). "
-                "Write decimals with a point, and start with a header such as theta,count"
-            )
-        rows.append(cells[: len(names)] + [""] * (len(names) - len(cells)))
-        lines.append(line)
-    marked = [line for line, row in zip(lines, rows, strict=True) if row[0].startswith("#")]
-    if 0 < len(marked) < len(rows) and not (THETA.fullmatch(names[0]) or COUNT.fullmatch(names[0])):
-        raise ValueError(f"line {marked[0]} starts with #, so it may be a comment. Remove the line or the #")
-    columns = [(name, [row[i] for row in rows]) for i, name in enumerate(names)]
-    commas = separator == "," and len(names) > 1
-    for name, cells in columns:
-        pointed = [row for row, cell in enumerate(cells) if "." in cell]
-        # A point may group thousands in a count, where semicolons separate, and beside numbers without one.
-        foreign = separator == ";" or (not commas and len(pointed) < len(cells))
-        doubtful = COUNT.fullmatch(name) or (foreign and THETA.fullmatch(name))
-        if doubtful and pointed and all(_THOUSANDS.fullmatch(cells[row]) for row in pointed):
-            raise ValueError(
-                f"line {lines[pointed[0]]}: the point in {cells[pointed[0]]} may mark decimals or "
-                "thousands. Leave out a thousands mark, or write more or fewer decimals"
-            )
-    return columns, lambda row: f"line {lines[row]}"
-
-
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        for cells in reader:
-            yield reader.line_num, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        raise ValueError(f"line {reader.line_num} does not split as the header does: {error}") from error
-
-
-def _header(lines: list[str]) -> tuple[str, int, list[str]]:
-    """The separator, the header's line, and the columns' names. Numbers alone, one on a line, need none."""
-    found = None
-    for number, line in enumerate(lines, start=1):
-        separator = next((mark for mark in "\t;,|" if mark in line), " " if len(line.split()) > 1 else ",")
-        cells = next(csv.reader([line.lstrip("# ")], delimiter=separator, skipinitialspace=True))
-        names = [_name(cell) for cell in cells]
-        if found and any(map(_NUMBER.fullmatch, names)):
-            break
-        # A title may mention θ too, so the last such line before the numbers counts.
-        if any(map(THETA.fullmatch, names)):
-            found = separator, number, names
-    return found or (",", 0, ["theta"])
-
-
-def _name(cell: str) -> str:
-    return cell.strip().casefold()
-
-
-def _parameters(columns: Columns, where: Callable[[int], str]) -> tuple[Floats, Floats]:
-    thetas, counts = ([one for one in columns if kind.fullmatch(one[0])] for kind in (THETA, COUNT))
-    if not thetas:
-        raise ValueError(f"no column is named theta; it has {', '.join(name for name, _ in columns)}")
-    places = [int(re.sub(r"\D", "", name) or -1) for name, _ in thetas]
-    if len(counts) > 1 or len(set(places)) < len(places) or (-1 in places and len(places) > 1):
-        raise ValueError(f"its columns {', '.join(name for name, _ in thetas + counts)} give one thing twice")
-    if max(places) - min(places) >= len(places):
-        raise ValueError(f"a coordinate is missing among {', '.join(name for name, _ in thetas)}")
-    for place, (name, cells) in enumerate(columns):
-        for row in (
-            row for row, cell in enumerate(cells) if isinstance(cell, str) and _TOTAL.fullmatch(cell)
-        ):
-            raise ValueError(
-                f"{where(row)} is labelled {cells[row]!r}, so it may not be a θ. Remove or rename it"
-            )
-        labels = _ROW_LABELS.fullmatch(name) or (place, name) == (0, "")
-        # Such a column could be the counts under another name, or the decimals of θ.
-        doubtful = not (labels or THETA.fullmatch(name) or (counts and name))
-        if doubtful and any(_NUMERIC.fullmatch(str(cell)) for cell in cells):
-            raise ValueError(
-                f"the column {name!r} has numbers. Name it count if it counts each θ, or remove it"
-            )
-    if not thetas[0][1]:
+    others = [other for other in table.columns if not any(other is used for used in (*thetas, count))]
+    _check_other_numbers(table, others, counts_known=bool(count or count_column), theta_named=bool(column))
+    _check_row_labels(table, others)
+    if not thetas[0].cells:
         raise ValueError("it has no parameters")
-    atoms = np.column_stack([_numbers(thetas[i], where) for i in np.argsort(places).tolist()])
-    weights = _numbers(counts[0], where) if counts else np.ones(len(atoms))
-    for row in np.flatnonzero((weights < 0) | (weights != np.round(weights)))[:1]:
-        raise ValueError(f"{where(row)}: a count must be a whole number, not {weights[row]:g}")
-    # With only two rows before it, a sum is too often chance: θ = 1, 2, 3 with counts 10, 20, 30.
+    atoms = _atoms(table, thetas, column)
+    counts = _counts(table, count) if count else np.ones(len(atoms))
+    _mention_unlabelled_total(table, atoms, counts)
+    return atoms[counts > 0], counts[counts > 0]
+
+
+def _theta_pattern(column: str | None) -> re.Pattern[str]:
+    """Matches the name of θ's column, or of one coordinate of it, whose number is the first group."""
+    return re.compile(
+        rf"(?:{re.escape(column) if column else _DEFAULT_THETA})(?:[_ .]?(\d+))?", re.IGNORECASE
+    )
+
+
+def _named(table: Table, name: str) -> list[Column]:
+    """The columns with this name. Case counts only if it tells two columns apart."""
+    alike = [column for column in table.columns if column.name.casefold() == name.casefold()]
+    return [column for column in alike if column.name == name] or alike
+
+
+def _theta_columns(table: Table, column: str | None) -> list[Column]:
+    """θ's one column, or its coordinates in order."""
+    pattern = _theta_pattern(column)
+    candidates = (_named(table, column) if column else []) or table.columns
+    matches = [(match[1], each) for each in candidates if (match := pattern.fullmatch(each.name))]
+    if not matches:
+        raise ValueError(
+            f"no column is named {column or 'theta'}; it has {_names(table.columns)}. "
+            "Set design.column to the one that holds θ"
+        )
+    by_coordinate = {int(number or -1): each for number, each in matches}
+    names = _names([each for _, each in matches])
+    if len(by_coordinate) < len(matches) or (-1 in by_coordinate and len(matches) > 1):
+        raise ValueError(f"its columns {names} give θ twice. Remove one, or set design.column")
+    if max(by_coordinate) - min(by_coordinate) >= len(matches):
+        raise ValueError(f"a coordinate is missing among {names}")
+    return [by_coordinate[number] for number in sorted(by_coordinate)]
+
+
+def _count_column(table: Table, name: str | None) -> Column | None:
+    if name == NO_COUNTS:
+        return None
+    if name is None:
+        found = [each for each in table.columns if re.fullmatch(_DEFAULT_COUNT, each.name, re.IGNORECASE)]
+    elif not (found := _named(table, name)):
+        raise ValueError(f"design.count_column is {name}, but its columns are {_names(table.columns)}")
+    if len(found) > 1:
+        raise ValueError(f"its columns {_names(found)} give the count twice. Remove one")
+    return found[0] if found else None
+
+
+def _names(columns: list[Column]) -> str:
+    shown = ", ".join(repr(column.name[:40]) for column in columns[:20])
+    return shown + (", …" if len(columns) > 20 else "")
+
+
+def _check_other_numbers(table: Table, others: list[Column], counts_known: bool, theta_named: bool) -> None:
+    """Refuse an unused column of numbers that may hold the counts, or the decimals of θ."""
+    for column in others:
+        is_index = _INDEX_NAME.fullmatch(column.name) or (column is table.columns[0] and not column.name)
+        if is_index or (column.name and counts_known):
+            continue
+        numbers = [text for text in map(str, column.cells) if NUMBER_IN_ANY_STYLE.fullmatch(text)]
+        if not numbers:
+            continue
+        if not column.name:
+            raise ValueError(
+                "a column without a name has numbers. Name it, or write a point if a comma marks decimals"
+            )
+        # Whoever picks one column of a wide table expects the rest to be ignored, unless one reads as counts.
+        if not theta_named or _OTHER_COUNT_NAME.fullmatch(column.name) or _is_lone_n(table, column):
+            raise ValueError(
+                f"the column {column.name!r} has numbers. Set design.count_column to it if it counts each θ, "
+                f"or to {NO_COUNTS} if every row counts once"
+            )
+
+
+def _is_lone_n(table: Table, column: Column) -> bool:
+    """Beside θ alone, n reads as its count. In a wider table it is usually a sample size."""
+    return column.name.casefold() == "n" and len(table.columns) == 2
+
+
+def _check_row_labels(table: Table, others: list[Column]) -> None:
+    """Refuse a row that an unused column marks as a total, or as commented out."""
+    for column in others:
+        for row, cell in enumerate(column.cells):
+            if isinstance(cell, str) and _TOTAL_LABEL.fullmatch(cell):
+                raise ValueError(
+                    f"{table.where(row)} is labelled {cell!r}, so it may not be a θ. Remove or rename it"
+                )
+    if table.separator and others and others[0] is table.columns[0]:
+        marked = [row for row, cell in enumerate(others[0].cells) if cell.startswith("#")]
+        if 0 < len(marked) < len(others[0].cells):
+            raise ValueError(
+                f"{table.where(marked[0])} starts with #, so it may be a comment. Remove the line or the #"
+            )
+
+
+def _atoms(table: Table, thetas: list[Column], column: str | None) -> Floats:
+    name, cells = thetas[0]
+    if len(thetas) == 1 and all(isinstance(cell, list) for cell in cells):  # a Parquet list
+        if len({len(cell) for cell in cells}) > 1 or not cells[0]:
+            raise ValueError(f"the vectors in the column {name} are empty or differ in length")
+        return np.column_stack(
+            [_numbers(table, Column(name, list(part))) for part in zip(*cells, strict=True)]
+        )
+    for theta in thetas:
+        # In text that commas do not separate, a point may group thousands: always where semicolons
+        # separate, and otherwise beside numbers that have no point.
+        commas_separate = table.separator == "," and len(table.columns) > 1
+        mixed = not all("." in str(cell) for cell in theta.cells)
+        if table.separator == ";" or (mixed and not commas_separate):
+            _check_thousands(table, theta)
+    coordinates = np.column_stack([_numbers(table, theta) for theta in thetas])
+    match = _theta_pattern(column).fullmatch(name)
+    return coordinates if match and match[1] else coordinates[:, 0]
+
+
+def _counts(table: Table, column: Column) -> Floats:
+    _check_thousands(table, column)
+    counts = _numbers(table, column)
+    wrong = (counts < 0) | (counts != np.round(counts))
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise ValueError(f"{table.where(row)}: a count must be a whole number from 0 up, not {counts[row]:g}")
+    return counts
+
+
+def _check_thousands(table: Table, column: Column) -> None:
+    """Refuse a column of text whose every point is placed as in 1.200."""
+    if table.separator is None:
+        return
+    pointed = [row for row, cell in enumerate(column.cells) if "." in cell]
+    if pointed and all(_POINT_THEN_THREE_DIGITS.fullmatch(column.cells[row]) for row in pointed):
+        raise ValueError(
+            f"{table.where(pointed[0])}: the point in {column.cells[pointed[0]]} may mark decimals or "
+            "thousands. Leave out a thousands mark, or write more or fewer decimals"
+        )
+
+
+def _numbers(table: Table, column: Column) -> Floats:
+    texts = ["" if cell is None else str(cell).strip().replace("−", "-") for cell in column.cells]
+    for row, text in enumerate(texts):
+        if NUMBER.fullmatch(text):
+            continue
+        if not text:
+            remedy = "Fill it in, or remove the row"
+        elif _TOTAL_LABEL.fullmatch(text) or text.startswith("#"):
+            remedy = "Remove the row"
+        elif re.fullmatch(r"[-+]?[\d.]+(,[\d.]+)+([eE][-+]?\d+)?", text):
+            remedy = "A comma may mark decimals or thousands, so write a number as 1234.5"
+        else:
+            remedy = "Give a finite number such as 1234.5"
+        found = repr(text[:40]) if text else "nothing"
+        raise ValueError(f"{table.where(row)} has {found} for {column.name}. {remedy}")
+    return np.array(texts, dtype=float)
+
+
+def _mention_unlabelled_total(table: Table, atoms: Floats, counts: Floats) -> None:
+    """Say so if the last row is the sum of the others. It is still read: θ = 1, 2, 3, 6 is valid data."""
+    # With only two rows before it, a sum is too often chance. The tolerance allows for printed rounding.
     if (
         len(atoms) > 3
-        and weights[-1] == weights[:-1].sum()
+        and counts[-1] == counts[:-1].sum()
         and np.allclose(atoms[-1], atoms[:-1].sum(axis=0), 1e-3, 0)
     ):
-        raise ValueError(
-            f"{where(len(atoms) - 1)} is the sum of the others. Remove it, or move it up if it is a θ"
+        logging.getLogger(__name__).warning(
+            "design.path: %s equals the sum of the others, and is read as a θ. Remove it if it is a total.",
+            table.where(len(atoms) - 1),
         )
-    return (atoms[:, 0] if places == [-1] else atoms)[weights > 0], weights[weights > 0]
-
-
-def _numbers(column: tuple[str, list[Any]], where: Callable[[int], str]) -> Floats:
-    name, cells = column
-    texts = [str(cell).strip().replace("−", "-") for cell in cells]
-    for row, text in enumerate(texts):
-        if not _NUMBER.fullmatch(text):
-            found = "nothing" if cells[row] in ("", None) else repr(text[:40])
-            raise ValueError(
-                f"{where(row)} has {found} for {name}. Give a finite number such as 1234.5, under a header "
-                "such as theta,count"
-            )
-    return np.array(texts, dtype=float)

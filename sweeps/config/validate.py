@@ -13,7 +13,7 @@ from sweeps.errors import SettingsError
 from sweeps.execution import BACKENDS
 from sweeps.execution.supervisor import Limits
 from sweeps.measures.point import NamedOptions
-from sweeps.plan.grid import integer, real
+from sweeps.plan.axes import integer, real
 from sweeps.storage.s3 import AnyPath, parse_path
 
 # The settings that say where and how a sweep runs, which an experiment passes on to each of its own.
@@ -21,7 +21,7 @@ SHARED_KEYS = ["cluster", "seed", "limits", "dry_run", "output", "report", "trac
 KEYS = ["family", "design", "grid", "measures", "regret", "estimators", "refine", "name", *SHARED_KEYS]
 CLUSTER_KEYS = {"local": ["workers"], "remote": ["address"], "serial": []}
 # What else lives in an output folder.
-RESERVED_NAMES = re.compile(r"cache|mlartifacts|mlflow\.db.*", re.IGNORECASE)
+RESERVED_NAMES = re.compile(r"cache|mlartifacts|mlflow\.(db.*|json)", re.IGNORECASE)
 
 
 def parse_settings(raw: dict[str, Any]) -> Settings:

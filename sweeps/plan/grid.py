@@ -1,8 +1,6 @@
-"""The axes of a sweep, from what users type to normalised numbers."""
+"""The points (size, n) of a sweep, and their numbering."""
 
-import math
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from permmix.mixture import MAX_N
 from sweeps.errors import SettingsError
-
-MAX_POINTS = 2_000_000
+from sweeps.plan.axes import MAX_POINTS, axis, integer, real
 
 
 @dataclass(frozen=True)
@@ -25,6 +22,7 @@ class Grid:
 
     @classmethod
     def parse(cls, size: Any, n: Any) -> "Grid":
+        """The grid for the settings `grid.size` and `grid.n`, as a user types them."""
         given_sizes, given_ns = axis("grid.size", size, whole=False), axis("grid.n", n, whole=True)
         check_count(len(given_sizes) * len(given_ns))
         sizes = {real("grid.size", value) for value in given_sizes}
@@ -49,6 +47,7 @@ class Grid:
         return len(self.sizes) * len(self.ns) + len(self.extra)
 
     def at(self, points: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """The size and the n of the points with these numbers."""
         sizes, ns, cells = self._layout
         rows, columns = np.divmod(cells[points], len(ns))
         return sizes[rows], ns[columns]
@@ -71,59 +70,12 @@ class Grid:
 
 
 def _find(ascending: NDArray[Any], values: NDArray[Any]) -> NDArray[np.int64]:
+    """The index of each value in a sorted array, or −1 where it is absent."""
     places = np.searchsorted(ascending, values).clip(max=len(ascending) - 1)
     return np.where(ascending[places] == values, places, -1)
 
 
 def check_count(points: int) -> None:
+    """Refuse a sweep with too many points."""
     if points > MAX_POINTS:
         raise SettingsError(f"The sweep has {points:,} points; the limit is {MAX_POINTS:,}. Split its grid.")
-
-
-def real(setting: str, value: Any) -> float:
-    """A finite float, to 12 digits, so that 0.1 + 0.2 and 0.3 are one point."""
-    try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise SettingsError(f"{setting} must be a finite number, not {value!r}.")
-    return float(f"{number:.12g}")
-
-
-def integer(setting: str, value: Any) -> int:
-    """An exact integer, which may be written as 1e6."""
-    real(setting, value)
-    number = Decimal(str(value))
-    if number != int(number):
-        raise SettingsError(f"{setting} must be a whole number, not {value!r}.")
-    return int(number)
-
-
-def axis(setting: str, spec: Any, whole: bool) -> list[Any]:
-    """The values of a number, a range or a list of these."""
-    values: list[Any] = []
-    for item in spec if isinstance(spec, list) else [spec]:
-        values += _range(setting, item, whole) if isinstance(item, str) and ":" in item else [item]
-        if len(values) > MAX_POINTS:
-            raise SettingsError(f"{setting} has over {MAX_POINTS:,} values, which is the limit for a sweep.")
-    if not values:
-        raise SettingsError(f"{setting} is empty; give it at least one value.")
-    return values
-
-
-def _range(setting: str, spec: str, whole: bool) -> list[Any]:
-    scale, *parts = spec.split(":")
-    if scale not in ("lin", "log") or len(parts) != 3:
-        raise SettingsError(
-            f"{setting}: write a range as lin:FIRST:LAST:COUNT or log:FIRST:LAST:COUNT, not {spec!r}."
-        )
-    first, last = ((integer if whole else real)(setting, end) for end in parts[:2])
-    count, fewest = integer(f"the count in {setting}", parts[2]), 1 if first == last else 2
-    if not fewest <= count <= MAX_POINTS:
-        raise SettingsError(f"{setting}: the count in {spec!r} must be from {fewest} to {MAX_POINTS:,}.")
-    if scale == "log" and min(first, last) <= 0:
-        raise SettingsError(f"{setting}: both ends of {spec!r} must be positive.")
-    spaced = np.linspace if scale == "lin" else np.geomspace
-    inner = spaced(float(first), float(last), count)[1:-1].tolist()
-    return [first, *(map(round, inner) if whole else inner), last]
