@@ -1,4 +1,8 @@
-"""Slopes and elbows of one curve on log axes, from its values alone. What is not found is NaN."""
+"""Slopes and elbows of one curve on log axes, measured from its values alone. What is not found is NaN.
+
+A curve has up to three regimes, in each of which it grows like a power of the size. An elbow is the size at
+which one gives way to the next. docs/report.md describes each method.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,16 +10,28 @@ from typing import NamedTuple
 import numpy as np
 
 from permmix._numerics.types import Floats
+from permmix.bounds import permutation_bound
 from sweeps.analysis.curves import Curve
 
-SHARE = 0.9  # of the value over all n, at the second elbow
-_SHORTEST_CHORD = 0.1  # in log size; a shorter one would magnify the witness search's last digits
-_PLATEAU_CHORD = math.log(1.6)
-_LEAST_ERROR = 0.01  # of a plateau, whose drift also vanishes at the top of a shallow hump
-_LEAST_TURN = 0.2  # between two plateaus' slopes
+# Definition: at the second elbow, the worst case at n falls to this share of the worst case over all n.
+SHARE = 0.9
+
+# Heuristics that decide what is measured. They are safe to change, and move no stored bound.
+_MIN_CHORD = 0.1  # in log size; a shorter chord would magnify the last digits of the witness search
+_PLATEAU_CHORD = math.log(1.6)  # the least length of the chords from which the outer slopes are read
+_MIN_PLATEAU_POINTS = 5  # four chords, which give three changes of slope
+_MIN_SLOPE_CHANGE = 0.2  # two slopes that differ by less are one regime
+_MAX_END_CHANGE = 1 / 3  # a slope has settled if it changes by at most this share of its largest change
+_MIN_FIT_POINTS, _MIN_FIT_SPAN = 4, math.log(2)
+
+# Error allowances. They are empirical: tests/sweeps/analysis/test_elbows.py checks them on known slopes.
+_MIN_PLATEAU_ERROR = 0.01  # the slope also stops changing at the top of a shallow hump
+_DECAY_RANGE = (0.2, 0.75)  # the assumed ratio of one change of slope to the one before
 
 
 class Slope(NamedTuple):
+    """An exponent and its error."""
+
     value: float = math.nan
     error: float = math.nan
 
@@ -27,26 +43,24 @@ class Elbow(NamedTuple):
     lower: float = math.nan
     upper: float = math.nan
 
+    def divided_by(self, factor: float) -> "Elbow":
+        return Elbow(self.size / factor, self.lower / factor, self.upper / factor)
 
-def logs(sizes: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """Both logarithms, at the points that have them."""
+
+def log_points(sizes: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """The logarithms of the sizes and the values, at the points where the value is positive."""
     return np.log(sizes[values > 0]), np.log(values[values > 0])
 
 
-def ceiling(n: int) -> float:
-    """log(nⁿ/n!), which no mixture of n items exceeds."""
-    return n * math.log(n) - math.lgamma(n + 1)
-
-
 def local_exponents(curve: Curve) -> tuple[Floats, Floats, Floats]:
-    """Sizes, the slope of log value against log size at each, and its error. The ends have none.
+    """The inner sizes, the slope of log value against log size at each, and its error.
 
     The slope is that of a parabola through three points. Its error is the distance to the farthest of the
     two chords and the neighbouring slopes.
     """
-    x, y = logs(curve.sizes, curve.lower)
-    before = np.searchsorted(x, x - _SHORTEST_CHORD, side="right") - 1
-    after = np.searchsorted(x, x + _SHORTEST_CHORD)
+    x, y = log_points(curve.sizes, curve.lower)
+    before = np.searchsorted(x, x - _MIN_CHORD, side="right") - 1
+    after = np.searchsorted(x, x + _MIN_CHORD)
     inner = np.flatnonzero((before >= 0) & (after < len(x)))
     ends = np.array([before[inner], after[inner]])
     steps = x[ends] - x[inner]
@@ -60,48 +74,57 @@ def local_exponents(curve: Curve) -> tuple[Floats, Floats, Floats]:
 def plateaus(curve: Curve) -> tuple[Slope, Slope]:
     """The slopes before and after the first elbow, if the sizes reach both and they differ.
 
-    They are read from the two ends of the value over all n. The curve follows that value up to its second
-    elbow, which at a small n comes before the slope has had room to settle.
+    They are read from the two ends of the worst case over all n. The curve follows that value up to its
+    second elbow, which at a small n comes before the slope has had room to settle.
     """
-    x, y = logs(curve.sizes, curve.any_n)
-    kept = [0]
-    while kept[-1] < len(x):
-        kept.append(int(np.searchsorted(x, x[kept[-1]] + _PLATEAU_CHORD)))
-    if len(kept) < 6:
+    x, y = log_points(curve.sizes, curve.any_n)
+    ends = _chord_ends(x)
+    if len(ends) < _MIN_PLATEAU_POINTS:
         return Slope(), Slope()
-    kept[-2:] = [len(x) - 1]
-    chords = np.diff(y[kept]) / np.diff(x[kept])
-    drifts = np.abs(np.diff(chords))
-    if abs(chords[0] - chords[-1]) < _LEAST_TURN or drifts[[0, -1]].max() > drifts.max() / 3:
+    slopes = np.diff(y[ends]) / np.diff(x[ends])
+    changes = np.abs(np.diff(slopes))
+    settled = max(changes[0], changes[-1]) <= _MAX_END_CHANGE * changes.max()
+    if not settled or abs(slopes[0] - slopes[-1]) < _MIN_SLOPE_CHANGE:
         return Slope(), Slope()
-    return Slope(chords[0], _drift_left(drifts)), Slope(chords[-1], _drift_left(drifts[::-1]))
+    return Slope(slopes[0], _plateau_error(changes)), Slope(slopes[-1], _plateau_error(changes[::-1]))
 
 
 def first_elbow(curve: Curve, before: Slope, after: Slope) -> Elbow:
-    """Where the slope is midway between two plateaus. The interval allows for their errors too."""
+    """The size at which the slope is midway between two plateaus. Its interval allows for their errors."""
     if math.isnan(before.value):
         return Elbow()
     middle, error = (before.value + after.value) / 2, (before.error + after.error) / 2
     falling = before.value > after.value
-    found = np.array([_tangent(curve, slope, falling) for slope in (middle, middle - error, middle + error)])
-    return Elbow() if np.isnan(found).any() else Elbow(found[0, 0], found[:, 1].min(), found[:, 2].max())
+    crossings = [_tangent_point(curve, slope, falling) for slope in (middle, middle - error, middle + error)]
+    if any(math.isnan(crossing.size) for crossing in crossings):
+        return Elbow()
+    lower = min(crossing.lower for crossing in crossings)
+    upper = max(crossing.upper for crossing in crossings)
+    return Elbow(crossings[0].size, lower, upper)
 
 
 def second_elbow(curve: Curve) -> Elbow:
-    """The size past which the value stays under 90% of the value over all n."""
+    """The size past which the worst case at this n stays under 90% of the worst case over all n."""
     known = (curve.lower > 0) & (curve.any_n > 0)
     sizes, excess = curve.sizes[known], curve.lower[known] / curve.any_n[known] - SHARE
     above = np.flatnonzero(excess >= 0)
     if not len(above) or above[-1] == len(sizes) - 1:
         return Elbow()
-    (lower, upper), (over, under) = sizes[above[-1] :][:2], excess[above[-1] :][:2]
-    return Elbow(lower * (upper / lower) ** (over / (over - under)), lower, upper)
+    last = above[-1]
+    lower, upper = sizes[last], sizes[last + 1]
+    fraction = excess[last] / (excess[last] - excess[last + 1])
+    return Elbow(lower * (upper / lower) ** fraction, lower, upper)
 
 
 def third_slope(curve: Curve) -> Slope:
-    """The staircase's mean slope, where the value is under half of both its limit in n and its ceiling."""
+    """The mean slope past the second elbow, where the curve rises in steps.
+
+    Only values under half of both the worst case over all n and the ceiling log(nⁿ/n!) are used.
+    """
     past = curve.sizes > second_elbow(curve).size
-    clear = past & (curve.lower < np.minimum(curve.any_n, ceiling(curve.n)) / 2)
+    if not past.any():
+        return Slope()
+    clear = past & (curve.lower < np.minimum(curve.any_n, permutation_bound(curve.n)) / 2)
     return power_law(curve.sizes[clear], curve.lower[clear])[0]
 
 
@@ -111,38 +134,48 @@ def power_law(inputs: Floats, values: Floats, log_errors: Floats | float = 0.0) 
     Departures from the line are systematic, so the error is the larger of the standard one and the difference
     between fits to the first and last half of the points, plus what `log_errors` in the values can cause.
     """
-    x, y = logs(inputs, values)
-    if len(x) < 4 or np.ptp(x) < math.log(2):
+    x, y = log_points(inputs, values)
+    if len(x) < _MIN_FIT_POINTS or np.ptp(x) < _MIN_FIT_SPAN:
         return Slope(), math.nan
-    exponent, half = _regression(x, y), (len(x) + 1) // 2
-    intercept = y.mean() - exponent * x.mean()
-    standard = math.sqrt(np.var(y - exponent * x) / np.var(x) / (len(x) - 2))
-    drift = abs(_regression(x[:half], y[:half]) - _regression(x[-half:], y[-half:]))
+    exponent, half = _regression_slope(x, y), (len(x) + 1) // 2
+    standard_error = math.sqrt(np.var(y - exponent * x) / np.var(x) / (len(x) - 2))
+    between_halves = abs(_regression_slope(x[:half], y[:half]) - _regression_slope(x[-half:], y[-half:]))
     leverage = (x - x.mean()) / (len(x) * np.var(x))
-    carried = math.hypot(*leverage * np.broadcast_to(log_errors, values.shape)[values > 0])
-    return Slope(exponent, max(standard, drift) + carried), math.exp(min(intercept, 700))
+    propagated = math.hypot(*leverage * np.broadcast_to(log_errors, values.shape)[values > 0])
+    log_scale = min(y.mean() - exponent * x.mean(), 700)  # exp overflows soon after
+    return Slope(exponent, max(standard_error, between_halves) + propagated), math.exp(log_scale)
 
 
-def _drift_left(drifts: Floats) -> float:
-    """Twice the sum of the drifts to come, from the outermost three.
+def _chord_ends(x: Floats) -> list[int]:
+    """Indices from the first point to the last, at least `_PLATEAU_CHORD` apart."""
+    ends = [0]
+    while ends[-1] < len(x):
+        ends.append(int(np.searchsorted(x, x[ends[-1]] + _PLATEAU_CHORD)))
+    # The last index is past the end. The chord before it is stretched to the last point.
+    return [*ends[:-2], len(x) - 1]
 
-    Each is taken to shrink as slowly as the last one or two did, to between 20% and 75% of the one before.
+
+def _plateau_error(changes: Floats) -> float:
+    """The error of the slope at an edge of the sweep, where it is still changing.
+
+    It is twice the remaining change, taken as a geometric series. The ratio is the slower of the decays
+    seen in the three `changes` nearest to the edge, which come first.
     """
-    last, previous, earlier = drifts[:3].clip(min=1e-12)
-    ratio = np.clip(max(last / previous, math.sqrt(last / earlier)), 0.2, 0.75)
-    return max(float(2 * last * ratio / (1 - ratio)), _LEAST_ERROR)
+    last, previous, earlier = changes[:3].clip(min=1e-12)
+    ratio = np.clip(max(last / previous, math.sqrt(last / earlier)), *_DECAY_RANGE)
+    return max(float(2 * last * ratio / (1 - ratio)), _MIN_PLATEAU_ERROR)
 
 
-def _regression(x: Floats, y: Floats) -> float:
+def _regression_slope(x: Floats, y: Floats) -> float:
     return float(np.mean((x - x.mean()) * (y - y.mean())) / np.var(x))
 
 
-def _tangent(curve: Curve, slope: float, falling: bool) -> Elbow:
-    """Where the curve's slope passes `slope`: the point farthest from a line of that slope.
+def _tangent_point(curve: Curve, slope: float, falling: bool) -> Elbow:
+    """The size at which the curve's slope passes `slope`: the point farthest from a line of that slope.
 
     Unlike a search among differences, this is not misled by a stray step elsewhere.
     """
-    x, y = logs(curve.sizes, curve.lower)
+    x, y = log_points(curve.sizes, curve.lower)
     height = y - slope * x
     if not falling:  # past the second elbow the slope would fall through the same value
         height = -height[~(x > np.log(second_elbow(curve).upper))]

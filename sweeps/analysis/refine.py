@@ -5,8 +5,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from permmix._numerics.types import Floats
-from sweeps.analysis.curves import Curve, classes, curves
-from sweeps.analysis.elbows import Slope, first_elbow, logs, plateaus, second_elbow
+from sweeps.analysis.curves import Curve, curves
+from sweeps.analysis.elbows import Slope, first_elbow, log_points, plateaus, second_elbow
+from sweeps.analysis.groups import by_family
 from sweeps.plan.grid import real
 
 
@@ -22,7 +23,7 @@ def next_points(table: pa.Table, tolerance: float) -> tuple[Floats, NDArray[np.i
     points = sorted(
         {
             (size, curve.n)
-            for group in classes(table)
+            for group in by_family(table)
             for curve in curves(group.table)
             for size in _midpoints(curve, np.log1p(tolerance))
         }
@@ -31,12 +32,13 @@ def next_points(table: pa.Table, tolerance: float) -> tuple[Floats, NDArray[np.i
 
 
 def _midpoints(curve: Curve, tolerance: float) -> set[float]:
-    x, y = logs(curve.sizes, curve.lower)
+    """The new sizes for one curve. `tolerance` is on the log scale."""
+    x, y = log_points(curve.sizes, curve.lower)
     if len(x) < 2:
         return set()
     steps = np.diff(x)
     middles = np.exp(x[:-1] + steps / 2)
-    wanted = _sag(steps, np.diff(y)) > tolerance
+    wanted = _interpolation_error(steps, np.diff(y)) > tolerance
     # More points at the first elbow do nothing for the share of its interval that is due to the plateaus.
     first = first_elbow(curve, *(Slope(plateau.value, 0) for plateau in plateaus(curve)))
     for elbow in (first, second_elbow(curve)):
@@ -44,9 +46,9 @@ def _midpoints(curve: Curve, tolerance: float) -> set[float]:
     return {real("a size", size) for size in middles[wanted & (steps > tolerance)]} - set(curve.sizes)
 
 
-def _sag(steps: Floats, rises: Floats) -> Floats:
-    """How far the curve may leave each step's chord, going by the sharper bend at its two ends."""
-    if len(steps) == 1:  # two points say nothing of it
+def _interpolation_error(steps: Floats, rises: Floats) -> Floats:
+    """The error of linear interpolation in each step: h² |f''| / 8, with the larger f'' of its two ends."""
+    if len(steps) == 1:  # two points give no second derivative
         return np.array([np.inf])
-    bends = np.pad(np.abs(np.diff(rises / steps)) * 2 / (steps[:-1] + steps[1:]), 1)
-    return np.maximum(bends[:-1], bends[1:]) * steps**2 / 8
+    curvatures = np.pad(np.abs(np.diff(rises / steps)) * 2 / (steps[:-1] + steps[1:]), 1)
+    return np.maximum(curvatures[:-1], curvatures[1:]) * steps**2 / 8

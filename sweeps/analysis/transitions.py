@@ -1,119 +1,85 @@
-"""What a sweep shows of a class's phases, as tables and metrics."""
+"""A family's regimes at each n, and how its second elbow moves with n."""
 
-import math
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from sweeps.analysis import elbows
-from sweeps.analysis.curves import Curve, Group, curves, spread
+from sweeps.analysis.curves import Curve, curves
 from sweeps.analysis.elbows import Elbow, Slope
+from sweeps.analysis.groups import Group
 
-TABLES = ("elbows", "elbow_fit", "exponents", "witness_steps")
-MAX_STEPS, MAX_CLASSES = 100, 12  # in MLflow
+# Heuristic: a curve that never reaches this share of the worst case over all n crosses 90% almost by chance.
+_MIN_SHARE_FOR_FIT = 0.95
 
 
 @dataclass(frozen=True)
-class Phases:
-    """One curve's three slopes and the two elbows between them."""
+class Regimes:
+    """One curve's three slopes and the two elbows between them. Each is measured when first used."""
 
     curve: Curve
-    slopes: tuple[Slope, Slope, Slope]
-    first: Elbow
-    second: Elbow
 
-    @classmethod
-    def of(cls, curve: Curve) -> "Phases":
-        before, after = elbows.plateaus(curve)
-        slopes = before, after, elbows.third_slope(curve)
-        return cls(curve, slopes, elbows.first_elbow(curve, before, after), elbows.second_elbow(curve))
+    @cached_property
+    def _plateaus(self) -> tuple[Slope, Slope]:
+        return elbows.plateaus(self.curve)
+
+    @cached_property
+    def slopes(self) -> tuple[Slope, Slope, Slope]:
+        return *self._plateaus, elbows.third_slope(self.curve)
+
+    @cached_property
+    def first(self) -> Elbow:
+        return elbows.first_elbow(self.curve, *self._plateaus)
+
+    @cached_property
+    def second(self) -> Elbow:
+        return elbows.second_elbow(self.curve)
+
+    @property
+    def scaled_elbows(self) -> tuple[Elbow, Elbow]:
+        """Both elbows in the units of the size axis: as c if the sweep's sizes scale with n."""
+        return self.first.divided_by(self.curve.size_factor), self.second.divided_by(self.curve.size_factor)
 
     @property
     def in_fit(self) -> bool:
-        """A curve that is never far above 90% of the value over all n crosses that level almost by chance."""
-        return bool(self.second.size > 0 and (self.curve.lower >= 0.95 * self.curve.any_n).any())
-
-    def row(self) -> dict[str, float]:
-        row: dict[str, float] = {"n": self.curve.n}
-        for name, elbow in (("first_elbow", self.first), ("second_elbow", self.second)):
-            row |= {name: elbow.size, f"{name}_lower": elbow.lower, f"{name}_upper": elbow.upper}
-        for name, slope in zip(("first_slope", "second_slope", "third_slope"), self.slopes, strict=True):
-            row |= {name: slope.value, f"{name}_error": slope.error}
-        ceiling = elbows.ceiling(self.curve.n)
-        return row | {"ceiling": ceiling, "ceiling_share": np.fmax.reduce(self.curve.lower) / ceiling}
+        """Whether the second elbow is sharp enough to enter the fit against n."""
+        reaches_limit = (self.curve.lower >= _MIN_SHARE_FOR_FIT * self.curve.any_n).any()
+        return bool(self.second.size > 0 and reaches_limit)
 
 
 @dataclass(frozen=True)
 class Transitions:
-    """One class's phases at each n, and the fit second elbow ≈ scale · (log n)^exponent."""
+    """One family's regimes at each n, and the fit second elbow ≈ scale · (log n)^exponent, in true sizes."""
 
     group: Group
-    phases: list[Phases]
+    regimes: list[Regimes]
     exponent: Slope
     scale: float
 
     @classmethod
     def of(cls, group: Group) -> "Transitions":
-        phases = [Phases.of(curve) for curve in curves(group.table)]
-        ns, sizes, lower, upper = np.array([(one.curve.n, *one.second) for one in phases]).T
-        sizes[[not one.in_fit for one in phases]] = np.nan
-        return cls(group, phases, *elbows.power_law(np.log(ns), sizes, np.log(upper / lower) / 2))
+        regimes = [Regimes(curve) for curve in curves(group.table)]
+        fitted = [at_n for at_n in regimes if at_n.in_fit]
+        ns = np.array([at_n.curve.n for at_n in fitted], dtype=float)
+        sizes, lower, upper = np.array([at_n.second for at_n in fitted]).reshape(-1, 3).T
+        exponent, scale = elbows.power_law(np.log(ns), sizes, np.log(upper / lower) / 2)
+        return cls(group, regimes, exponent, scale)
 
     @property
     def curves(self) -> list[Curve]:
-        return [one.curve for one in self.phases]
-
-    def fit(self) -> dict[str, float]:
-        return {"exponent": self.exponent.value, "exponent_error": self.exponent.error, "scale": self.scale}
-
-    def tables(self) -> dict[str, pa.Table]:
-        """One for each of TABLES, led by the class's settings. What was not found is null."""
-        rows = [one.row() for one in self.phases]
-        columns: list[dict[str, Any]] = [
-            {name: np.array([row[name] for row in rows]) for name in rows[0]},
-            {name: np.array([value]) for name, value in self.fit().items()},
-            _stack([_exponents(curve) for curve in self.curves]),
-            _stack([witness_steps(curve) for curve in self.curves]),
-        ]
-        return dict(zip(TABLES, map(self._table, columns), strict=True))
-
-    def _table(self, columns: dict[str, Any]) -> pa.Table:
-        length = len(next(iter(columns.values())))
-        settings = {key: pa.repeat(self.group.table[key][0], length) for key in self.group.settings}
-        return pa.table(settings | {key: pa.array(value, from_pandas=True) for key, value in columns.items()})
+        return [at_n.curve for at_n in self.regimes]
 
 
-def witness_steps(curve: Curve) -> dict[str, Any]:
-    """Each pair of neighbouring sizes between which the witness gains atoms."""
+def witness_steps(curve: Curve) -> dict[str, np.ndarray]:
+    """Each pair of neighbouring sizes between which the witness gains atoms, as columns."""
     known = np.isfinite(curve.atoms)
     sizes, atoms = curve.sizes[known], curve.atoms[known].astype(np.int64)
-    at = np.flatnonzero(np.diff(atoms) > 0)
-    ends = {"size_lower": sizes[at], "size_upper": sizes[at + 1]}
-    return {"n": np.full(len(at), curve.n), **ends, "atoms_before": atoms[at], "atoms_after": atoms[at + 1]}
-
-
-def metrics(found: list[Transitions]) -> Iterator[tuple[str, float, int]]:
-    """The fit, and a series over n for each column of the elbows. A step is a place on the axis of n."""
-    for one in found[:MAX_CLASSES]:
-        label = re.sub(r"[^\w\-]+", "_", one.group.label, flags=re.ASCII)[:150]
-        prefix = f"{label}/" if label else ""
-        rows = [(0, {f"second_elbow_{name}": value for name, value in one.fit().items()})]
-        for step in spread(len(one.phases), MAX_STEPS).tolist():
-            row = one.phases[step].row()
-            row["elbow_log10_n"] = math.log10(row.pop("n"))
-            rows.append((step, row))
-        for step, row in rows:
-            yield from ((prefix + key, float(x), step) for key, x in row.items() if math.isfinite(x))
-
-
-def _exponents(curve: Curve) -> dict[str, Any]:
-    sizes, slopes, errors = elbows.local_exponents(curve)
-    return {"n": np.full(len(sizes), curve.n), "size": sizes, "exponent": slopes, "exponent_error": errors}
-
-
-def _stack(parts: list[dict[str, Any]]) -> dict[str, Any]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    before = np.flatnonzero(np.diff(atoms) > 0)
+    return {
+        "n": np.full(len(before), curve.n),
+        "size_lower": sizes[before],
+        "size_upper": sizes[before + 1],
+        "atoms_before": atoms[before],
+        "atoms_after": atoms[before + 1],
+    }

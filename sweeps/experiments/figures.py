@@ -30,13 +30,13 @@ def _panel(axes: Axes, panel: Panel) -> None:
     for series in panel.series:
         shown = series.y > 0
         x, y = series.x[shown], series.y[shown]
-        if series.guide:
+        if series.is_prediction:
             axes.plot(x, y, "--", color=KEY, lw=0.8, label=series.label, zorder=3)
         elif series.label:
             colour, marker = next(styles)
             errors = None if series.errors is None else series.errors[shown]
             axes.errorbar(x, y, errors, color=colour, marker=marker, ms=3, lw=1, label=series.label)
-        else:  # one of a crowd
+        else:
             axes.plot(x, y, color=SERIES[0][0], lw=0.4, alpha=0.5)
     if not any(np.any(series.y > 0) for series in panel.series):
         axes.set(xlim=(1, 10), ylim=(1, 10))

@@ -1,8 +1,9 @@
 """`experiment=sparse_means`: the benchmark of Jiang and Zhang (2009), with the PI oracle as a new row."""
 
+import numpy as np
 import pyarrow as pa
 
-from sweeps.analysis.curves import numbers
+from sweeps.analysis.columns import numbers
 from sweeps.analysis.total_regret import estimator_names
 from sweeps.experiments.summary import Panel, Series, Summary
 
@@ -13,6 +14,7 @@ PREFACE = (
 
 
 def summarise(tables: dict[str, pa.Table]) -> Summary:
+    """Each estimator's and oracle's total risk, for each number and value of the non-zero means."""
     table = tables["risks"].sort_by([("design_signals", "ascending"), ("size", "ascending")])
     signals, sizes = numbers(table, "design_signals"), numbers(table, "size")
     prefixes = {name: name for name in estimator_names(table)} | {
@@ -35,21 +37,15 @@ def summarise(tables: dict[str, pa.Table]) -> Summary:
         shown[f"{count:g} at {size:g}"] = [
             _cell(values[row], errors[row]) for values, errors in risks.values()
         ]
-    panels = [
-        Panel(
-            f"{count:g} non-zero means",
-            "their value",
-            "total risk",
-            [
-                Series(name, *(part[signals == count] for part in (sizes, *own)))
-                for name, own in risks.items()
-            ],
-        )
-        for count in dict.fromkeys(signals)
-    ]
+    panels = []
+    for count in np.unique(signals):
+        rows = signals == count
+        series = [Series(name, sizes[rows], risk[rows], error[rows]) for name, (risk, error) in risks.items()]
+        panels.append(Panel(f"{count:g} non-zero means", "their value", "total risk", series))
     figures = {"risks": ("Each estimator's total risk. Bars are standard errors.", panels)}
     return Summary("Sparse normal means", PREFACE, stored, pa.table(shown), figures)
 
 
 def _cell(value: float, error: float) -> str:
-    return f"{value:.1f}" + (f" ± {error:.1f}" if error >= 0.05 else "")
+    """A risk to one decimal, with its error unless that would print as 0.0."""
+    return f"{value:.1f} ± {error:.1f}" if error >= 0.05 else f"{value:.1f}"

@@ -9,11 +9,13 @@ from permmix._numerics.types import Floats
 
 @dataclass(frozen=True)
 class Series:
-    label: str
+    """One line of a panel."""
+
+    label: str  # empty for one of many like lines, which are drawn thin
     x: Floats
     y: Floats
     errors: Floats | None = None
-    guide: bool = False  # a prediction, drawn dashed
+    is_prediction: bool = False  # drawn dashed
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Panel:
 
 @dataclass(frozen=True)
 class Summary:
+    """An experiment's table and figures, and the numbers that it logs to MLflow."""
+
     title: str
     preface: str
     table: pa.Table  # as it is stored

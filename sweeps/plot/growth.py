@@ -7,8 +7,10 @@ import pyarrow as pa
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from sweeps.analysis.curves import numbers, spread
-from sweeps.analysis.elbows import ceiling, local_exponents
+from permmix.bounds import permutation_bound
+from sweeps.analysis.columns import numbers
+from sweeps.analysis.curves import evenly_spaced
+from sweeps.analysis.elbows import local_exponents
 from sweeps.analysis.transitions import Transitions
 from sweeps.plot.lines import Lines, few
 from sweeps.plot.rates import predicted_elbows
@@ -39,8 +41,8 @@ def bracket(axes: Axes, found: Transitions) -> None:
         axes.fill_between(x, low, high, low > 0, color=colour, alpha=0.08, lw=0)
         if np.ptp(x) == 0:
             axes.vlines(x, low, high, color=colour, alpha=0.3, lw=4)
-        if not lines.against_n and (high > 0.9 * ceiling(int(n))).any():
-            axes.axhline(ceiling(int(n)), color=colour, ls=":", lw=0.9)
+        if not lines.against_n and (high > 0.9 * permutation_bound(int(n))).any():
+            axes.axhline(permutation_bound(int(n)), color=colour, ls=":", lw=0.9)
             reached = True
     if reached:
         lines.key(r"$\log(n^n/n!)$", ls=":", lw=0.9)
@@ -49,7 +51,7 @@ def bracket(axes: Axes, found: Transitions) -> None:
 
 def exponents(axes: Axes, found: Transitions) -> None:
     """The local exponent against size, with the plateaus that were found."""
-    drawn = [one for one in found.phases if len(local_exponents(one.curve)[0])]
+    drawn = [one for one in found.regimes if len(local_exponents(one.curve)[0])]
     for row, colour in zip(few(len(drawn)), COLOURS, strict=False):
         sizes, slopes, errors = local_exponents(drawn[row].curve)
         label, marker = f"$n = {number(drawn[row].curve.n)}$", "." if len(sizes) < 10 else ""
@@ -70,8 +72,8 @@ def exponents(axes: Axes, found: Transitions) -> None:
 
 def second_elbow(axes: Axes, found: Transitions) -> None:
     """The second elbow against log n, with its fit and the paper's rate."""
-    phases = [one for one in found.phases if np.isfinite(one.second.size)]
-    phases = [phases[row] for row in spread(len(phases), 100)]
+    phases = [one for one in found.regimes if np.isfinite(one.second.size)]
+    phases = [phases[row] for row in evenly_spaced(len(phases), 100)]
     ns = np.array([one.curve.n for one in phases], dtype=float)
     sizes, lower, upper = np.array([one.second for one in phases]).T
     x, (_, size, rate) = np.log(ns), symbols(found.group)
@@ -94,8 +96,8 @@ def second_elbow(axes: Axes, found: Transitions) -> None:
 def collapse(axes: Axes, found: Transitions) -> None:
     """The curves rescaled by the paper's second elbow, or by the measured one in a family that has none."""
     _, size, rate = symbols(found.group)
-    phases = [one for one in found.phases if (one.curve.lower > 0).any() and (rate or one.second.size > 0)]
-    phases = [phases[row] for row in spread(len(phases), 12)]
+    phases = [one for one in found.regimes if (one.curve.lower > 0).any() and (rate or one.second.size > 0)]
+    phases = [phases[row] for row in evenly_spaced(len(phases), 12)]
     ns = np.array([one.curve.n for one in phases], dtype=float)
     elbows = predicted_elbows(found.group, ns)
     scales = [one.second.size for one in phases] if elbows is None else elbows[1]

@@ -10,7 +10,8 @@ from matplotlib.collections import LineCollection
 from numpy.typing import NDArray
 
 from permmix._numerics.types import Floats
-from sweeps.analysis.curves import Group, numbers
+from sweeps.analysis.columns import numbers
+from sweeps.analysis.groups import Group
 from sweeps.plot.style import COLOURS, FAILED, KEY, log_axes, number, symbols, title
 
 KINDS: dict[str, dict[str, Any]] = {

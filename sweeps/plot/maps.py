@@ -8,7 +8,8 @@ from matplotlib.colors import LogNorm, Normalize
 
 from permmix._numerics.types import Floats
 from permmix.mixture import MAX_N
-from sweeps.analysis.curves import numbers, spread
+from sweeps.analysis.columns import numbers
+from sweeps.analysis.curves import evenly_spaced
 from sweeps.analysis.transitions import Transitions, witness_steps
 from sweeps.plot.rates import predicted_elbows
 from sweeps.plot.style import FAILED, MEASURED, VALUE, log_axes, log_ticks, number, symbols, title
@@ -81,7 +82,7 @@ class _Plane:
 
     def __init__(self, found: Transitions, start: float = 0) -> None:
         self.group, curves = found.group, found.curves
-        self.curves = [curves[row] for row in spread(len(curves), _MOST_CELLS)]
+        self.curves = [curves[row] for row in evenly_spaced(len(curves), _MOST_CELLS)]
         sizes = np.unique(numbers(self.group.table, "size"))
         sizes = sizes[sizes >= start]
         self.sizes = sizes if len(sizes) <= _MOST_CELLS else np.geomspace(sizes[0], sizes[-1], _MOST_CELLS)
@@ -132,7 +133,7 @@ def _predicted(axes: Axes, found: Transitions) -> None:
 
 
 def _measured(axes: Axes, found: Transitions, name: str, marker: str) -> None:
-    phases = [found.phases[row] for row in spread(len(found.phases), _MOST_ROWS)]
+    phases = [found.regimes[row] for row in evenly_spaced(len(found.regimes), _MOST_ROWS)]
     ns = np.array([one.curve.n for one in phases], dtype=float)
     sizes, lower, upper = np.array([getattr(one, name) for one in phases]).T
     if np.isfinite(sizes).any():

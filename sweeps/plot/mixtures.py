@@ -6,7 +6,8 @@ import pyarrow.compute as pc
 from matplotlib.axes import Axes
 
 from permmix._numerics.types import Floats
-from sweeps.analysis.curves import Group, column_type, numbers
+from sweeps.analysis.columns import column_type, numbers
+from sweeps.analysis.groups import Group
 from sweeps.plot.lines import Lines
 from sweeps.plot.style import COLOURS, FAILED, KEY, log_axes, number, plain, symbols, title
 

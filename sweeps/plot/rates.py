@@ -3,7 +3,7 @@
 import numpy as np
 
 from permmix._numerics.types import Floats
-from sweeps.analysis.curves import Group
+from sweeps.analysis.groups import Group
 from sweeps.measures.families import SPACES
 from sweeps.plot.style import symbols
 

@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
 
-from sweeps.analysis.curves import Group, largest, numbers
+from sweeps.analysis.columns import numbers
+from sweeps.analysis.curves import largest
+from sweeps.analysis.groups import Group
 from sweeps.analysis.total_regret import estimator_names
 from sweeps.plot.style import KEY, SERIES, log_axes, number, plain, symbols, title
 

@@ -13,8 +13,9 @@ import pyarrow as pa
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sweeps.analysis.curves import Group, cases, numbers
+from sweeps.analysis.columns import numbers
 from sweeps.analysis.elbows import local_exponents
+from sweeps.analysis.groups import Group, by_variant
 from sweeps.analysis.total_regret import ORACLES, estimator_names
 from sweeps.analysis.transitions import Transitions
 from sweeps.plot import growth, maps, mixtures, regrets
@@ -73,18 +74,18 @@ def _plans(
     table: pa.Table, found: list[Transitions]
 ) -> dict[str, tuple[Callable[..., None], Layout, list[Any]]]:
     """For each figure: what draws a row of it, its layout, and the subject of each row."""
-    groups = cases(table)
+    groups = by_variant(table)
 
     def having(column: str) -> list[Group]:
         return [group for group in groups if np.isfinite(numbers(group.table, column)).any()]
 
     def collapses(one: Transitions) -> bool:
         rate = symbols(one.group).second_elbow
-        return sum((p.curve.lower > 0).sum() > 1 and bool(rate or p.second.size > 0) for p in one.phases) > 1
+        return sum((p.curve.lower > 0).sum() > 1 and bool(rate or p.second.size > 0) for p in one.regimes) > 1
 
     wide = any(len(growth.top_decades(one.group.table)) < len(one.group.table) / 1.5 for one in found)
     sloped = [one for one in found if any(len(local_exponents(curve)[0]) for curve in one.curves)]
-    bent = [one for one in found if sum(phases.second.size > 0 for phases in one.phases) > 1]
+    bent = [one for one in found if sum(phases.second.size > 0 for phases in one.regimes) > 1]
     witnessed = [one for one in found if _atoms_vary(one)]
     with_spectra = [group for group in groups if (mixtures.entry(group.table, "log_gaps", 0) < 0).any()]
     others = [(group, column) for column in _other_columns(table) for group in having(column)]

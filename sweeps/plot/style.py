@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from permmix.designs import DESIGNS, Design
-from sweeps.analysis.curves import Group
+from sweeps.analysis.groups import Group
 
 STYLE: dict[Any, Any] = {
     "font.family": "STIXGeneral",
@@ -65,7 +65,7 @@ def title(group: Group) -> str:
     if group.settings.get("design") and "design" not in told:
         told.insert(0, "design")
     rest = ", ".join(f"{key} = {group.settings[key]}" for key in told)
-    caveat = "" if group.proven else "bounds unproven"
+    caveat = "" if group.proven() else "bounds unproven"
     heading, size = symbols(group)[:2]
     if not DESIGNS.get(group.settings.get("design", ""), Design).within:
         heading = f"{heading.partition(',')[0]}, scale ${size}$"

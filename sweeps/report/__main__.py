@@ -13,13 +13,20 @@ from sweeps.storage.results import RESULTS, SETTINGS_KEY, read_results
 from sweeps.storage.s3 import AnyPath, display_path, parse_path
 
 
-def main() -> int:
+def parse_arguments(arguments: list[str]) -> argparse.Namespace:
+    """The command's arguments, without the program's name. Exits if they are wrong."""
     parser = argparse.ArgumentParser(
         prog="python -m sweeps.report", description="Draw a sweep's report again. Nothing is computed."
     )
     parser.add_argument("path", help=f"a sweep's folder, finished or not, or its {RESULTS}")
+    return parser.parse_args(arguments)
+
+
+def main() -> int:
+    """Run the command and return its exit status."""
+    arguments = parse_arguments(sys.argv[1:])
     try:
-        print(f"Report: {display_path(_redraw(parse_path(parser.parse_args().path)))}")
+        print(f"Report: {display_path(_redraw(parse_path(arguments.path)))}")
     except (SweepError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -27,8 +34,9 @@ def main() -> int:
 
 
 def _redraw(path: AnyPath) -> AnyPath:
+    """Write the report of the table at `path`, and return the path of its page."""
     table = read_results(path)
-    if SETTINGS_KEY not in table.schema.metadata:
+    if SETTINGS_KEY not in (table.schema.metadata or {}):
         raise SweepError(f"{path} is not a sweep's table; give its {RESULTS}.")
     folder = path.parent if path.name == RESULTS else path
     finished = folder.is_file() or (folder / RESULTS).is_file()

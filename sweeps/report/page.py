@@ -9,14 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import yaml
 
-from sweeps.analysis.curves import setting_columns, spread
+from sweeps.analysis.columns import setting_columns
+from sweeps.analysis.curves import evenly_spaced
 from sweeps.analysis.elbows import Elbow, Slope
-from sweeps.analysis.transitions import MAX_CLASSES, Transitions
+from sweeps.analysis.transitions import Transitions
 
 if TYPE_CHECKING:
     from sweeps.plot.report_figures import Drawn
 
-MAX_ROWS, MAX_FAILURES, FEW_POINTS = 30, 20, 4
+# Display limits, safe to change. The Parquet files have every row.
+MAX_ROWS, MAX_FAILURES, MAX_FAMILIES = 30, 20, 12
+MAX_POINTS_LISTED = 4  # a sweep this small also gets its values as text
 # Every figure, by the name of its files.
 CAPTIONS = {
     "phase_map": (
@@ -88,7 +91,7 @@ def render(
 ) -> str:
     failures = table.filter(pc.equal(table["status"], "failed"))
     varied = [name for name in setting_columns(table) if len(table[name].unique()) > 1]
-    measured = [one for one in found if any(p.first.size > 0 or p.second.size > 0 for p in one.phases)]
+    measured = [one for one in found if any(p.first.size > 0 or p.second.size > 0 for p in one.regimes)]
     return template("page.html").render(
         families=table["family"].unique().to_pylist(),
         designs=table["design"].unique().to_pylist(),
@@ -97,13 +100,13 @@ def render(
         ranges={name: pc.min_max(table[name]).as_py() for name in ("size", "n")},
         failed=len(failures),
         failures=failures.select([*varied, "size", "n", "failure"]).slice(0, MAX_FAILURES).to_pylist(),
-        values=table.to_pydict() if 0 < len(table) <= FEW_POINTS else {},
+        values=table.to_pydict() if 0 < len(table) <= MAX_POINTS_LISTED else {},
         totals=_at_the_top(totals)[: 2 * MAX_ROWS],
         bounded=bool(found),
-        unproven=not all(one.group.proven for one in found),
+        unproven=not all(one.group.proven() for one in found),
         transitions=[
-            (one, [one.phases[row] for row in spread(len(one.phases), MAX_ROWS)])
-            for one in measured[:MAX_CLASSES]
+            (one, [one.regimes[row] for row in evenly_spaced(len(one.regimes), MAX_ROWS)])
+            for one in measured[:MAX_FAMILIES]
         ],
         figures=[(one, *CAPTIONS[one.name]) for one in drawn],
         settings=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True),

@@ -1,35 +1,47 @@
 """Theorems 1.9 and 1.11 against the regret gap, and Corollaries 1.10 and 1.12 against real estimators."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sweeps.analysis.curves import largest, numbers
+from permmix._numerics.types import Floats
+from sweeps.analysis.columns import numbers
+from sweeps.analysis.curves import largest
 from sweeps.analysis.total_regret import total_regrets
 from sweeps.experiments.paper.verdicts import (
     Finding,
-    Verdict,
+    Path,
     at_least,
     at_most,
     exponent,
-    guide,
+    format_range,
+    format_slope,
+    scaled_rate,
     select,
-    show,
     upper_half,
     weakest,
 )
 from sweeps.experiments.summary import Panel, Series
 
-# By family: the theorem, its corollary, and each case's design and rate.
-CASES = {
-    "gaussian": (
+
+class Statements(NamedTuple):
+    """What the paper states for one family."""
+
+    theorem: str
+    corollary: str
+    rates: dict[str, str]  # for cases 1 to 3, by the design that stands for the case
+
+
+STATEMENTS = {
+    "gaussian": Statements(
         "Theorem 1.9",
         "Corollary 1.10",
         {"bounded": "h⁴ ∧ h log^(3/2) n", "subgaussian": "log² n", "weak_lp": "n^(1/3) log^(5/3) n at p = 2"},
     ),
-    "poisson": (
+    "poisson": Statements(
         "Theorem 1.11",
         "Corollary 1.12",
         {
@@ -39,95 +51,88 @@ CASES = {
         },
     ),
 }
-_SMALL_H = 0.5
+_SMALL_H = 0.5  # heuristic: a factor of 2 below h = 1, near which the rate changes its form
 
 
-def transfer(tables: dict[str, pa.Table]) -> Iterator[Finding]:
-    for family, (theorem, _, rates) in CASES.items():
-        for number, (design, rate) in enumerate(rates.items(), start=1):
-            if number == 1:
-                curves = bounded_curves(tables, family)
+def regret_gaps(tables: dict[str, pa.Table]) -> Iterator[Finding]:
+    """Whether the largest gap found grows no faster than each case's rate."""
+    for family, statements in STATEMENTS.items():
+        for case, (design, rate) in enumerate(statements.rates.items(), start=1):
+            if case == 1:
+                paths = bounded_paths(tables, family)
             else:
-                curves = {"n": ("n", upper_half(select(tables[f"{family}_tails"], design=design)))}
-            verdicts, texts, panels = zip(
-                *(_along(key, *curve) for key, curve in curves.items()), strict=True
-            )
-            ratios = np.concatenate(
-                [numbers(t, "regret_gap") / numbers(t, "regret_rate") for _, t in curves.values()]
-            )
-            yield Finding(
-                f"{theorem}, case {number}",
-                f"gap = O({rate})",
-                f"Largest gap found, at most {ratios.max(initial=0):.2g} times the rate. "
-                f"Exponent against the rate, {'; '.join(texts)}",
-                weakest(*verdicts),
-                tuple(
-                    Panel(f"{theorem}, case {number}", key, "gap", own)
-                    for key, own in zip(curves, panels, strict=True)
-                ),
-            )
+                paths = {"n": Path("n", upper_half(select(tables[f"{family}_tails"], design=design)))}
+            yield _gap_finding(f"{statements.theorem}, case {case}", rate, paths)
 
 
-def bounded_curves(tables: dict[str, pa.Table], family: str) -> dict[str, tuple[str, pa.Table]]:
-    """The largest gap over the designs: along small h, along large h, and along n."""
+def bounded_paths(tables: dict[str, pa.Table], family: str) -> dict[str, Path]:
+    """The largest gap over the designs of case 1: along small h, along large h, and along n."""
     small, large, each = (select(tables[f"{family}_{part}"]) for part in ("small_h", "large_h", "each_n"))
+    small = small.filter(numbers(small, "size") <= _SMALL_H)
     return {
-        "small h": ("size", largest(small.filter(numbers(small, "size") <= _SMALL_H), "regret_gap", "size")),
-        "large h": ("size", largest(large, "regret_gap", "size")),
-        "n": ("n", largest(each, "regret_gap", "n")),
+        "small h": Path("size", largest(small, "regret_gap", "size")),
+        "large h": Path("size", largest(large, "regret_gap", "size")),
+        "n": Path("n", largest(each, "regret_gap", "n")),
     }
 
 
-def _along(key: str, column: str, table: pa.Table) -> tuple[Verdict, str, list[Series]]:
+def gap_columns(path: Path) -> tuple[Floats, Floats, Floats, Floats]:
+    """A path's variable, the gap, its error and the paper's rate."""
     x, gaps, errors, rates = (
-        numbers(table, name) for name in (column, "regret_gap", "regret_gap_error", "regret_rate")
+        numbers(path.table, name) for name in (path.variable, "regret_gap", "regret_gap_error", "regret_rate")
     )
-    slope = exponent(rates, gaps, errors)
-    # Against a rate that falls to 0 with h, a gap stays bounded by falling faster.
-    verdict = (at_least if key == "small h" else at_most)(slope, 1, "the gap")
-    span = f" from {x[0]:.3g} to {x[-1]:.3g}" if len(x) else ""
-    return (
-        verdict,
-        f"{key}{span}: {show(slope)}",
-        [Series("largest gap", x, gaps, errors), guide("rate", x, rates, gaps)],
-    )
+    return x, gaps, errors, rates
 
 
-def equivalence(tables: dict[str, pa.Table]) -> Iterator[Finding]:
-    """The ratio of the two total regrets, for the NPMLE, whose own is small throughout each set."""
-    for family, (_, corollary, rates) in CASES.items():
+def regret_ratios(tables: dict[str, pa.Table]) -> Iterator[Finding]:
+    """The ratio of the two total regrets, for the NPMLE, whose own regret is small throughout each set."""
+    for family, statements in STATEMENTS.items():
         table = select(tables[f"{family}_regrets"])
         totals = total_regrets(table)
         totals = totals.filter(pc.equal(totals["estimator"], "npmle"))
-        for number, design in enumerate(rates, start=1):
-            conditions = select(table, design=design)["tail_condition"] if len(totals) else []
-            own = totals.filter(
-                np.isin(totals["tail_condition"].to_pylist(), [one.as_py() for one in conditions])
-            )
-            ns, pi, separable = (numbers(own, name) for name in ("n", "vs_pi", "vs_separable"))
-            errors = [numbers(own, f"{name}_error") for name in ("vs_pi", "vs_separable")]
-            # In cases 1 and 2 the ratio is not to grow even like log n; in case 3, not like a power of n.
-            scale, symbol = (np.log(ns), "log n") if number < 3 else (ns, "n")
-            ratios = np.where(separable > 0, pi, np.nan) / separable
-            # Both regrets come from the same draws, so their ratio errs only in its excess over 1.
-            slope = exponent(
-                scale, ratios, np.abs(ratios - 1) * np.hypot(errors[0] / pi, errors[1] / separable)
-            )
-            span = f"{np.fmin.reduce(ratios):.2f} to {np.fmax.reduce(ratios):.2f}" if len(ns) else "unknown"
-            yield Finding(
-                f"{corollary}, case {number}",
-                f"TotReg(PI) / TotReg(separable) is {'bounded' if number < 3 else 'polylogarithmic in n'}",
-                f"For the NPMLE the ratio is {span}; its exponent against {symbol} is {show(slope)}",
-                at_most(slope, 0, "the ratio"),
-                (
-                    Panel(
-                        f"{corollary}, case {number}",
-                        "n",
-                        "largest regret found",
-                        [
-                            Series("against PI", ns, pi, errors[0]),
-                            Series("against separable", ns, separable, errors[1]),
-                        ],
-                    ),
-                ),
-            )
+        for case, design in enumerate(statements.rates, start=1):
+            conditions = select(table, design=design)["tail_condition"].to_pylist() if len(totals) else []
+            of_case = totals.filter(np.isin(totals["tail_condition"].to_pylist(), conditions))
+            yield _ratio_finding(f"{statements.corollary}, case {case}", of_case, bounded=case < 3)
+
+
+def _gap_finding(claim: str, rate: str, paths: dict[str, Path]) -> Finding:
+    verdicts, texts, panels, largest_ratio = [], [], [], 0.0
+    for name, path in paths.items():
+        x, gaps, errors, rates = gap_columns(path)
+        slope = exponent(rates, gaps, errors)
+        # Against a rate that falls to 0 with h, a gap stays bounded by falling faster.
+        judge = at_least if name == "small h" else at_most
+        verdicts.append(judge(slope, 1, "the gap"))
+        texts.append(f"{name}{format_range(x)}: {format_slope(slope)}")
+        series = [Series("largest gap", x, gaps, errors), scaled_rate("rate", x, rates, gaps)]
+        panels.append(Panel(claim, name, "gap", series))
+        largest_ratio = (gaps / rates).max(initial=largest_ratio)
+    measurement = (
+        f"Largest gap found, at most {largest_ratio:.2g} times the rate. "
+        f"Exponent against the rate, {'; '.join(texts)}"
+    )
+    return Finding(claim, f"gap = O({rate})", measurement, weakest(*verdicts), tuple(panels))
+
+
+def _ratio_finding(claim: str, totals: pa.Table, bounded: bool) -> Finding:
+    """A `bounded` ratio is not to grow even like log n. Any other is not to grow like a power of n."""
+    ns, pi, separable = (numbers(totals, name) for name in ("n", "vs_pi", "vs_separable"))
+    pi_error, separable_error = numbers(totals, "vs_pi_error"), numbers(totals, "vs_separable_error")
+    ratios = np.where(separable > 0, pi, np.nan) / separable
+    # Both regrets come from the same draws, so their ratio errs only in its excess over 1.
+    errors = np.abs(ratios - 1) * np.hypot(pi_error / pi, separable_error / separable)
+    scale, symbol = (np.log(ns), "log n") if bounded else (ns, "n")
+    slope = exponent(scale, ratios, errors)
+    span = f"{np.fmin.reduce(ratios):.2f} to {np.fmax.reduce(ratios):.2f}" if len(ns) else "unknown"
+    series = [
+        Series("against PI", ns, pi, pi_error),
+        Series("against separable", ns, separable, separable_error),
+    ]
+    return Finding(
+        claim,
+        f"TotReg(PI) / TotReg(separable) is {'bounded' if bounded else 'polylogarithmic in n'}",
+        f"For the NPMLE the ratio is {span}; its exponent against {symbol} is {format_slope(slope)}",
+        at_most(slope, 0, "the ratio"),
+        (Panel(claim, "n", "largest regret found", series),),
+    )

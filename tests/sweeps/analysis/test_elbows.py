@@ -3,9 +3,11 @@ import math
 import numpy as np
 import pytest
 
+from permmix.bounds import permutation_bound
 from sweeps.analysis import elbows
-from sweeps.analysis.curves import Curve, classes, curves
-from sweeps.analysis.transitions import Phases, Transitions, witness_steps
+from sweeps.analysis.curves import Curve, curves
+from sweeps.analysis.groups import by_family
+from sweeps.analysis.transitions import Regimes, Transitions, witness_steps
 from tests.sweeps.report.planted import Planted
 
 SIZES = np.geomspace(0.01, 1000, 60)
@@ -24,16 +26,16 @@ def test_planted_elbows_and_slopes_lie_within_their_errors(seed):
     truth = Planted(first, slopes, 30 * first, rng.uniform(0.3, 1.2), rng.uniform(1, 4))
     count = rng.integers(30, 200)
     sizes = np.geomspace(first / 100, first * 1e5, count) * np.exp(rng.uniform(-4, 4, count) / count)
-    (group,) = classes(truth.grid(sizes))
+    (group,) = by_family(truth.grid(sizes))
     found = Transitions.of(group)
-    for one in found.phases:
+    for one in found.regimes:
         assert one.first.lower < first < one.first.upper
         assert one.first.size == pytest.approx(first, rel=0.05)
         assert one.second.lower <= truth.second(one.curve.n) <= one.second.upper
         assert one.second.lower <= one.second.size <= one.second.upper
         for (slope, error), true in zip(one.slopes[:2], slopes, strict=False):
             assert abs(slope - true) <= error + 1e-9 < 0.1
-    third = found.phases[-1].slopes[2]
+    third = found.regimes[-1].slopes[2]
     assert third.value == pytest.approx(slopes[2], abs=0.01)
     assert abs(found.exponent.value - truth.exponent) <= found.exponent.error
 
@@ -42,7 +44,7 @@ def test_planted_elbows_and_slopes_lie_within_their_errors(seed):
 @pytest.mark.parametrize("sharpness", [0.5, 0.75])
 def test_the_errors_cover_slopes_that_settle_slowly(sharpness, count):
     truth, sizes = Planted(1.0, (4, 1, 0.5), sharpness=sharpness), np.geomspace(1e-4, 2500, count)
-    found = Phases.of(curve(truth.any_n(sizes), sizes=sizes))
+    found = Regimes(curve(truth.any_n(sizes), sizes=sizes))
     for (slope, error), true in zip(found.slopes[:2], truth.slopes, strict=False):
         assert abs(slope - true) <= error < 0.3
 
@@ -61,14 +63,14 @@ def test_the_errors_cover_slopes_that_settle_slowly(sharpness, count):
     ids=["power", "constant", "zero", "failed", "noisy power", "bends throughout", "jumps"],
 )
 def test_a_curve_without_elbows_has_none(values):
-    found = Phases.of(curve(values))
+    found = Regimes(curve(values))
     assert np.isnan([*found.first, *found.second, *found.slopes[2]]).all()
 
 
 @pytest.mark.parametrize("sizes", [(0.01, 8), (6, 1000), (5, 9)])
 def test_sizes_that_miss_a_plateau_give_no_first_elbow(sizes):
     for one in curves(Planted().grid(np.geomspace(*sizes, 40))):
-        assert math.isnan(Phases.of(one).first.size)
+        assert math.isnan(Regimes(one).first.size)
 
 
 def test_a_curve_that_is_never_near_the_value_over_all_n_has_no_second_elbow():
@@ -88,8 +90,8 @@ def test_a_curve_that_grazes_the_level_is_left_out_of_the_fit():
                 ns == 10, self.any_n(sizes) * (0.9 - 1e-3 * np.log(sizes)), super().lower(sizes, ns)
             )
 
-    found = Transitions.of(*classes(Grazes().grid(np.geomspace(0.1, 1e4, 300))))
-    assert found.phases[0].second.size == pytest.approx(1, rel=0.01)
+    found = Transitions.of(*by_family(Grazes().grid(np.geomspace(0.1, 1e4, 300))))
+    assert found.regimes[0].second.size == pytest.approx(1, rel=0.01)
     assert found.exponent.value == pytest.approx(Grazes().exponent, abs=0.01)
 
 
@@ -111,13 +113,9 @@ def test_local_exponents_lie_within_their_errors(count):
 
 def test_the_third_slope_is_a_staircases_mean_and_ignores_the_ceiling():
     sizes = np.geomspace(1, 1e6, 200)
-    stairs = np.minimum(np.ceil(np.sqrt(sizes)), elbows.ceiling(100))
+    stairs = np.minimum(np.ceil(np.sqrt(sizes)), permutation_bound(100))
     slope, error = elbows.third_slope(curve(stairs, sizes, sizes, n=100))
     assert abs(slope - 0.5) < error < 0.1
-
-
-def test_the_ceiling_is_that_of_point_masses():
-    assert elbows.ceiling(12) == pytest.approx(math.log(12**12 / math.factorial(12)), rel=1e-13)
 
 
 def test_steps_enclose_each_atom_gained():

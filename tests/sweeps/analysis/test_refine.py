@@ -4,7 +4,7 @@ import pytest
 
 from sweeps.analysis.curves import curves
 from sweeps.analysis.refine import next_points
-from sweeps.analysis.transitions import Phases
+from sweeps.analysis.transitions import Regimes
 from tests.sweeps.report.planted import Planted
 
 LOW, HIGH = 0.1, 1e4
@@ -24,7 +24,7 @@ def test_the_second_elbow_is_enclosed_to_2_percent_with_a_fifth_of_an_even_grid(
     truth = Planted()
     table = refined(truth.grid(np.geomspace(LOW, HIGH, start)), truth.points)
     for curve in curves(table):
-        found = Phases.of(curve)
+        found = Regimes(curve)
         assert found.second.lower <= truth.second(curve.n) <= found.second.upper <= 1.02 * found.second.lower
         assert found.first.lower <= truth.first <= found.first.upper
         assert found.first.size == pytest.approx(truth.first, rel=0.02)

@@ -75,5 +75,6 @@ def test_a_gap_that_outgrows_its_rate_is_noticed(power, word):
 
     each_n = gaps(64.0, 10 ** np.arange(3, 13))
     parts = {"small_h": gaps(1 / X, 10**9), "large_h": gaps(4 * X, 10**9), "each_n": each_n, "tails": each_n}
-    found = list(regrets.transfer({f"{f}_{key}": part for f in regrets.CASES for key, part in parts.items()}))
+    tables = {f"{family}_{key}": part for family in regrets.STATEMENTS for key, part in parts.items()}
+    found = list(regrets.regret_gaps(tables))
     assert [one.verdict.word for one in found[:2]] == [word, OUT_OF_REACH]

@@ -10,7 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import permmix as pm
-from sweeps.analysis.curves import cases
+from sweeps.analysis.groups import by_variant
 from sweeps.measures.families import SPACES
 from sweeps.plot import mixtures
 from sweeps.plot.report_figures import _plans
@@ -143,7 +143,7 @@ def test_any_columns_of_a_users_measure_are_drawn_or_passed_over():
 
 def test_a_title_names_the_familys_settings_whether_swept_or_not():
     parts = [Planted().grid([1], [10], family_dim=3, family_low=low) for low in (1, 2)]
-    assert title(cases(pa.concat_tables(parts))[1]) == "planted; dim = 3, low = 2; design = uniform"
+    assert title(by_variant(pa.concat_tables(parts))[1]) == "planted; dim = 3, low = 2; design = uniform"
 
 
 def test_figures_that_would_say_nothing_new_are_not_drawn():
@@ -156,7 +156,7 @@ def test_figures_that_would_say_nothing_new_are_not_drawn():
 def test_bounds_without_a_proof_are_marked(flags, marked):
     table = with_columns(Planted().grid([1, 2], [10]), worst_proven=flags)
     assert ("not proven" in report(table)[1].text) == marked
-    assert ("unproven" in title(*cases(table))) == marked
+    assert ("unproven" in title(*by_variant(table))) == marked
 
 
 def test_what_users_type_stays_text():
@@ -177,7 +177,7 @@ def test_kinds_failures_and_errors_are_told_apart():
         regret_gap_kind=kinds,
     )
     axes = Figure().subplots()
-    mixtures.regret(axes, *cases(Planted.fail(table, np.arange(6) == 5)))
+    mixtures.regret(axes, *by_variant(Planted.fail(table, np.arange(6) == 5)))
     keys = dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
     marks = [line for line in axes.lines if len(line.get_xdata()) == 1]
     at = {line.get_xdata()[0]: line.get_marker() for line in marks}
