@@ -1,4 +1,8 @@
-"""Permutation mixtures in numbers, after arXiv:2509.12584."""
+"""How far a permutation mixture is from the i.i.d. law with the same marginals, after arXiv:2509.12584.
+
+Describe n parameters with a `Mixture`, and pass it to `spectrum`, `log1p_chi2` or `regret_gap`.
+`worst_case` bounds the largest value over a set of laws, such as an `Interval`.
+"""
 
 from permmix import bounds, designs, estimators
 from permmix._expansion import conductance, expansion
@@ -29,7 +33,7 @@ from permmix.pairwise import (
 )
 from permmix.permanent import log_permanent
 from permmix.results import Bracket, Estimate
-from permmix.sampled_quadrature import sampled
+from permmix.sampled_quadrature import exact_or_sampled, exact_or_sampled_spectrum, sampled
 from permmix.spaces import Ball, Interval, Simplex
 from permmix.spectra import Spectrum, spectrum
 
@@ -58,6 +62,8 @@ __all__ = [
     "conductance",
     "designs",
     "estimators",
+    "exact_or_sampled",
+    "exact_or_sampled_spectrum",
     "expansion",
     "kl_bound",
     "kl_divergence",

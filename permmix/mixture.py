@@ -6,26 +6,52 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from permmix._numerics.checks import check_range, finite_array, require
-from permmix._numerics.types import Floats, Ints
+from permmix._numerics.types import Floats, Ints, Seed
 from permmix.channel import Channel
 from permmix.families import Family, ScalarFamily
 
-MAX_N = 10**13
-MAX_ATOMS = 2000  # distinct ones, for anything that builds an atoms-by-atoms matrix
+MAX_N = 10**13  # The limit on the number of observations. Float64 holds every count and sum exactly.
+MAX_ATOMS = 2000  # The limit on distinct atoms, for anything that builds an atoms-by-atoms matrix.
+MAX_SAMPLE_ENTRIES = 10**8  # The limit on n times an atom's length, for `Mixture.sample`.
 
 
 def check_n(n: int) -> int:
-    """A number of items for a class, which may be written 1e6."""
+    """Check a number of observations, which may be written 1e6, and return it as an int."""
     check_range("n", n, 2, MAX_N, whole=True)
     return int(n)
 
 
 class Mixture:
-    """`counts[a]` parameters equal to `atoms[a]`, in a family. Counts default to 1."""
+    """The n parameters of a permutation mixture, given as atoms and the number of times that each occurs.
+
+    The permutation mixture Pₙ shuffles the parameters and draws one observation from each. Its i.i.d.
+    counterpart Qₙ draws the parameters with replacement. A Mixture cannot be changed.
+
+    Parameters
+    ----------
+    family : Family
+        The family of laws, such as ``Gaussian()``.
+    atoms : array_like
+        The parameter values, of shape (k,) or (k, d) as the family requires. They may repeat.
+    counts : array_like of int, optional
+        How many parameters equal each atom. By default, one each. The sum n is at most 10¹³.
+
+    References
+    ----------
+    Section 1 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> mix = pm.Mixture(pm.Poisson(), [4, 0, 4], counts=[10, 20, 30])
+    >>> mix.n
+    60
+    >>> mix.distinct
+    Mixture(Poisson(), [0., 4.], counts=[20, 40])
+    """
 
     def __init__(self, family: Family, atoms: ArrayLike, counts: ArrayLike | None = None) -> None:
         if not isinstance(family, Family):
-            raise TypeError(f"family must be an instance such as Gaussian() or Poisson(), not {family!r}")
+            raise ValueError(_not_a_family(family))
         self.family: Family = family
         self.atoms: Floats = family.check_atoms(atoms)
         if len(self.atoms) == 0:
@@ -40,7 +66,7 @@ class Mixture:
         self.atoms.flags.writeable = self.counts.flags.writeable = False
 
     def __setattr__(self, name: str, value: object) -> None:
-        if hasattr(self, name):  # What has been worked out from it would go stale.
+        if hasattr(self, name):  # The cached properties would go stale.
             raise AttributeError(f"a Mixture's {name} cannot be changed: make a new Mixture")
         super().__setattr__(name, value)
 
@@ -50,11 +76,15 @@ class Mixture:
 
     @property
     def n(self) -> int:
+        """The number of parameters, which is also the number of observations."""
         return int(self.counts.sum())
 
     @property
     def on_a_line(self) -> bool:
-        """Whether the likelihood ratios are known to be monotone in the atoms."""
+        """Whether the atoms are numbers whose order is that of their laws: a monotone likelihood ratio.
+
+        It is False for a ScipyFamily, about whose laws nothing is assumed.
+        """
         return self.atoms.ndim == 1 and isinstance(self.family, ScalarFamily)
 
     @cached_property
@@ -70,10 +100,59 @@ class Mixture:
         return Mixture(self.family, atoms, np.bincount(self.labels, self.counts))
 
     def channel(self, rough: bool = False) -> Channel:
-        """The finite table for the atoms of `distinct`."""
+        """Discretise the laws of the atoms of `distinct` on quadrature nodes.
+
+        Parameters
+        ----------
+        rough : bool, optional
+            Use fewer nodes, for about 6 digits instead of 12.
+
+        Returns
+        -------
+        Channel
+            The mass that each distinct atom puts on each node.
+        """
         self.check_size()
         return self.family.channel(self.distinct.atoms, self.distinct.counts, rough)
 
+    def sample(self, rng: Seed = None) -> Floats:
+        """Draw from the permutation mixture: shuffle the n parameters, and observe each of them once.
+
+        Parameters
+        ----------
+        rng : int or numpy.random.Generator, optional
+            The seed of the draw.
+
+        Returns
+        -------
+        numpy.ndarray
+            The n observations as floats, of shape (n,), or (n, d) for vectors of normal means.
+
+        Examples
+        --------
+        >>> x = pm.Mixture(pm.Poisson(), [0, 1000], counts=[3, 2]).sample(rng=0)
+        >>> x.shape, int((x == 0).sum())
+        ((5,), 3)
+        """
+        if (entries := self.n * self.atoms[0].size) > MAX_SAMPLE_ENTRIES:
+            raise ValueError(
+                f"a sample of n = {self.n} has {entries:g} numbers, past the limit of {MAX_SAMPLE_ENTRIES:g}"
+            )
+        generator = np.random.default_rng(rng)
+        thetas = generator.permutation(np.repeat(self.atoms, self.counts, axis=0))
+        return self.family.sample(thetas, generator)
+
     def check_size(self) -> None:
+        """Raise a ValueError if there are too many distinct atoms for an atoms-by-atoms matrix."""
         if (k := len(self.distinct.atoms)) > MAX_ATOMS:
             raise ValueError(f"{k} distinct atoms are past the limit of {MAX_ATOMS}: round them to a grid")
+
+
+def _not_a_family(given: object) -> str:
+    """Say what to write in place of something that was given as a family."""
+    if isinstance(given, type) and issubclass(given, Family):
+        return f"family must be an instance: write {given.__name__}(...), with the parentheses"
+    return (
+        f"the first argument must be a family such as Gaussian() or Poisson(), not {given!r}. "
+        "For a law from scipy.stats, use ScipyFamily(lambda theta: ...)"
+    )

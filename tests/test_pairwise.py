@@ -102,3 +102,13 @@ def test_log1p_chi2_bounds_the_mixtures_true_tv_and_kl(seed):
 @pytest.mark.parametrize(("p", "q"), [(0.6, 0.5), (1, 0.5), (1, 0.01)])
 def test_two_point_laws_attain_the_tv_bound(p, q):
     assert pm.tv_bound(np.log1p((p - q) ** 2 / (q * (1 - q)))) == pytest.approx(p - q)
+
+
+@pytest.mark.parametrize(("value", "error"), [(0, 1e-3), (1e-4, 1e-3), (0.69, 0.05), (3, 0.5), (np.inf, 0)])
+def test_the_bounds_of_an_estimate_cover_those_of_every_value_within_its_error(value, error):
+    estimate = pm.Estimate(float(value), error, "sampling", "sampled")
+    found = pm.tv_bound(estimate)
+    moves = [abs(pm.tv_bound(max(value + step, 0)) - found.value) for step in np.linspace(-error, error, 41)]
+    assert (found.value, found.method, found.kind) == (pm.tv_bound(value), "sampling", "sampled")
+    assert found.error == pytest.approx(max(moves))
+    assert pm.kl_bound(estimate) == estimate

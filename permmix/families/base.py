@@ -1,7 +1,9 @@
 """What a family of laws provides."""
 
+import inspect
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal
+from contextlib import suppress
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +15,28 @@ from permmix.families._quadrature.gauss_panels import natural_edges, panel_chann
 
 Divergence = Literal["tv", "hellinger", "kl", "chi2", "renyi"]
 
+WHERE_ATOMS_GO = "A family holds no parameter values: give those to Mixture(family, atoms)"
+# Error allowance, relative. The closed forms avoid cancellation, and are tested against mpmath.
+_FORMULA_ERROR = 1e-12
+
 
 class Family(ABC):
     """Laws indexed by an atom θ. Instances are immutable and hashable."""
 
     divergence_method: ClassVar[str] = "formula"
+    observation_dtype: ClassVar[type] = np.float64
+    light_tails: ClassVar[bool] = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Refuse arguments that the family does not take. They are usually meant for a Mixture."""
+        if args or kwargs:  # Copying and unpickling pass none.
+            signature = inspect.signature(cls.__init__)
+            try:
+                signature.bind(None, *args, **kwargs)
+            except TypeError as error:
+                accepted = ", ".join(list(signature.parameters)[1:]) or "no arguments"
+                raise ValueError(f"{cls.__name__} takes {accepted} ({error}). {WHERE_ATOMS_GO}") from None
+        return super().__new__(cls)
 
     @abstractmethod
     def check_atoms(self, atoms: ArrayLike) -> Floats:
@@ -41,7 +60,7 @@ class Family(ABC):
 
     def pairwise_renyi(self, atoms: Floats) -> Floats:
         """That divergence between every two atoms, whether they are numbers or vectors."""
-        return np.array([self.renyi(one, atoms).reshape(len(atoms), -1).sum(axis=1) for one in atoms])
+        return np.array([self.renyi(atom, atoms).reshape(len(atoms), -1).sum(axis=1) for atom in atoms])
 
     def divergence(self, name: Divergence, pair: Floats) -> tuple[float, float]:
         """From `pair[0]` to a different `pair[1]`: the value and its error."""
@@ -51,7 +70,7 @@ class Family(ABC):
                 value = renyi if name == "renyi" else -2 * np.expm1(-renyi / 2)
             else:
                 value = self.formulas(*pair)[name]
-        return float(value), 1e-12 * float(value) if value < np.inf else 0.0
+        return float(value), _FORMULA_ERROR * float(value) if value < np.inf else 0.0
 
     def formulas(self, first: Floats, second: Floats) -> dict[str, float]:
         """`tv`, `kl` and `chi2`, to 12 digits."""
@@ -63,6 +82,24 @@ class Family(ABC):
         The regret gap is at most the factor times that mixture's log(1 + χ²).
         """
         return None
+
+    def rare_event_loss(self, atoms: Floats) -> float:
+        """Return the squared error that one unusual observation may cost an estimator.
+
+        A simulation allows for this loss in case it has missed such an observation. It is a heuristic: the
+        loss from being about three standard deviations off, or by default from choosing the wrong atom.
+
+        Parameters
+        ----------
+        atoms : numpy.ndarray
+            The mixture's atoms.
+
+        Returns
+        -------
+        float
+            The loss, in the squared units of the atoms.
+        """
+        return max(10, np.square(np.ptp(atoms, axis=0)).sum())
 
     @abstractmethod
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
@@ -109,3 +146,11 @@ class ScalarFamily(Family):
 def nearest(atoms: Floats, x: Floats) -> Floats:
     """For each x, the nearest of the sorted atoms."""
     return atoms[np.searchsorted(atoms[:-1] / 2 + atoms[1:] / 2, x)]
+
+
+def single_number(value: Any, name: str) -> float:
+    """Convert a family's setting to a float, or raise a ValueError that says where atoms belong."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if np.ndim(value) == 0:
+            return float(value)
+    raise ValueError(f"{name} must be one number, not {value!r}. {WHERE_ATOMS_GO}")

@@ -16,6 +16,8 @@ from permmix.families.base import Family
 class Categorical(Family):
     """Atoms are probability vectors, of shape (k, m). An observation is a category from 0 to m − 1."""
 
+    observation_dtype = np.int64
+
     def check_atoms(self, atoms: ArrayLike) -> Floats:
         masses = finite_array(atoms, "atoms")
         if masses.ndim != 2:

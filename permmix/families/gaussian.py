@@ -11,7 +11,7 @@ from permmix._numerics.checks import numbers_or_vectors, require
 from permmix._numerics.types import Floats, Ints
 from permmix.channel import Channel
 from permmix.families._quadrature.vector_means import vector_channel
-from permmix.families.base import ScalarFamily, nearest
+from permmix.families.base import ScalarFamily, nearest, single_number
 
 _LIMIT = 1e14
 
@@ -22,11 +22,13 @@ class Gaussian(ScalarFamily):
 
     sigma: float = 1.0
     discrete = False
+    light_tails = True
 
     def __post_init__(self) -> None:
-        if not 1e-100 <= float(self.sigma) <= 1e100:
+        sigma = single_number(self.sigma, "sigma, the noise's standard deviation,")
+        if not 1e-100 <= sigma <= 1e100:
             raise ValueError(f"sigma must be positive, from 1e-100 to 1e100, not {self.sigma}")
-        object.__setattr__(self, "sigma", float(self.sigma))
+        object.__setattr__(self, "sigma", sigma)
 
     def check_atoms(self, atoms: ArrayLike) -> Floats:
         return self._within_limit(atoms, "means")
@@ -83,6 +85,9 @@ class Gaussian(ScalarFamily):
             return None
         half = float(np.ptp(atoms)) / 2
         return 2 * (half**2 + self.sigma**2), np.sqrt(2) * (atoms - (atoms.min() + half))
+
+    def rare_event_loss(self, atoms: Floats) -> float:
+        return 10 * self.sigma**2
 
     def _within_limit(self, given: ArrayLike, name: str) -> Floats:
         values = numbers_or_vectors(given, name)

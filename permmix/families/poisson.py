@@ -19,6 +19,8 @@ class Poisson(ScalarFamily):
     """Poi(θ). Atoms are rates, and 0 is allowed."""
 
     discrete = True
+    observation_dtype = np.int64
+    light_tails = True
 
     def check_atoms(self, atoms: ArrayLike) -> Floats:
         rates = super().check_atoms(atoms)
@@ -80,6 +82,9 @@ class Poisson(ScalarFamily):
         """Eqs. 43 and 47, with Lemma 3.2."""
         top = float(atoms.max())
         return 2 * top * (top + 2), 2 * atoms
+
+    def rare_event_loss(self, atoms: Floats) -> float:
+        return 10 * max(atoms.max(), 1)
 
 
 def _log_ratio(top: Floats, bottom: Floats, difference: Floats) -> tuple[Floats, Floats]:
