@@ -201,7 +201,7 @@ def _draw_nodes(points: Floats, centres: Floats, axes: Floats, size: int, rng: n
     sizes = 2 ** np.round(np.log2(np.maximum(size * shares / shares.sum(), 2))).astype(int)
     if sizes.sum() * len(centres) > MAX_NODES_TIMES_PROPOSALS:
         raise ValueError(
-            f"{sizes.sum()} nodes around {len(centres)} means and boundaries between them are past the limit of "
+            f"{sizes.sum()} nodes around {len(centres)} means and boundaries are past the limit of "
             f"{MAX_NODES_TIMES_PROPOSALS:g} for their product: use fewer means or nodes"
         )
     total = int(sizes.sum())

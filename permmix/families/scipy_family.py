@@ -1,6 +1,6 @@
 """A user's own family, made of SciPy distributions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import combinations
@@ -12,22 +12,48 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from permmix._numerics.checks import numbers_or_vectors, scalars
-from permmix._numerics.laplacian import strongest_tree
+from permmix._numerics.laplacian import components, strongest_tree
 from permmix._numerics.types import Floats, Ints
 from permmix.channel import Channel, Patch
 from permmix.families._quadrature.adaptive import Integrands, Rule, rule_for
 from permmix.families._quadrature.integrands import LOG_INTEGRANDS, renyi_from
-from permmix.families._scipy_laws import Law, log_densities
-from permmix.families.base import Divergence, Family
+from permmix.families._scipy_laws import DiscreteLaw, Law, as_law, log_densities
+from permmix.families.base import WHERE_ATOMS_GO, Divergence, Family
 from permmix.flows import log_flows
+
+# Error allowances. A divergence is a sum of differences between densities that SciPy has rounded, so a
+# small one has an absolute error rather than a relative one.
+_DIVERGENCE_FLOOR, _ROUNDING = 1e-4, 1e-15
+# Logs near the ends of float64's range. The lower leaves 28 nats for integrands to decay before underflow.
+_LOG_UNDERFLOW, _LOG_OVERFLOW = -680.0, 709.0
+_LOG_FADED = -100  # Heuristic: a density that falls this low and then to 0 has underflowed.
 
 
 @dataclass(frozen=True)
 class ScipyFamily(Family):
-    """`make(theta)` returns a univariate `scipy.stats` distribution, such as `stats.t(3, loc=theta)`.
+    """A family of your own, made of univariate `scipy.stats` distributions.
 
-    Atoms are numbers or vectors. The members must be all discrete or all continuous. Nothing else is
-    assumed: their supports may move, and their likelihood ratios need not be monotone.
+    Atoms are numbers or vectors. The members must be all discrete or all continuous. Their supports may move,
+    and their likelihood ratios need not be monotone. Integrals are found by adaptive quadrature, whose
+    measured error is part of every result's error.
+
+    Parameters
+    ----------
+    make : callable
+        A function from θ to a frozen distribution, such as ``stats.t(3, loc=theta)``, or to an instance of
+        a distribution class, such as ``stats.Normal(mu=theta)``. It must depend on θ alone, since its
+        results are cached.
+
+    References
+    ----------
+    Definition 1.4 of arXiv:2509.12584 gives the integrals.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> family = pm.ScipyFamily(lambda theta: stats.truncate(stats.Normal(mu=theta), lb=0))
+    >>> round(pm.log1p_chi2(pm.Mixture(family, [0, 3])).value, 9)
+    0.425051656
     """
 
     make: Callable[[Any], Any]
@@ -35,11 +61,17 @@ class ScipyFamily(Family):
 
     def __post_init__(self) -> None:
         if not callable(self.make):
-            raise TypeError(
-                f"make must be a function from θ to a scipy.stats distribution, not {self.make!r}"
+            raise ValueError(
+                "make must be a function from θ to a scipy.stats distribution, such as "
+                f"lambda theta: stats.t(3, loc=theta), not {self.make!r}. {WHERE_ATOMS_GO}"
+            )
+        if not isinstance(self.make, Hashable):
+            raise ValueError(
+                f"make must be hashable, since its laws are cached: wrap {self.make!r} in a lambda"
             )
 
     def laws(self, atoms: Floats) -> list[Law]:
+        """Return the member of the family at each atom."""
         laws = [_law(self.make, atom if atoms.ndim == 1 else tuple(atom)) for atom in atoms.tolist()]
         if len({law.discrete for law in laws}) > 1:
             raise ValueError("a family's members must be all discrete or all continuous")
@@ -60,7 +92,7 @@ class ScipyFamily(Family):
     from_natural = to_natural
 
     def log_ratios(self, atoms: Floats, x: Floats) -> Floats:
-        return log_densities(self.laws(atoms), x)
+        return log_densities(self.laws(atoms), x, strict=True)
 
     def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
         atoms, labels, counts = np.unique(thetas, axis=0, return_inverse=True, return_counts=True)
@@ -71,9 +103,8 @@ class ScipyFamily(Family):
 
     def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
         """For scalar θ, by one quadrature for each pair."""
-        return np.vectorize(lambda *pair: self.divergence("renyi", np.array(pair, float))[0], [float])(
-            first, second
-        )
+        between = np.vectorize(lambda *pair: self.divergence("renyi", np.array(pair, float))[0], [float])
+        return between(first, second)
 
     def pairwise_renyi(self, atoms: Floats) -> Floats:
         return scipy.spatial.distance.squareform(
@@ -83,56 +114,55 @@ class ScipyFamily(Family):
     def divergence(self, name: Divergence, pair: Floats) -> tuple[float, float]:
         laws = self.laws(pair)
         if name == "renyi":
-            shared, blur = _log_integral(laws, Integrands(lambda logs: logs.mean(-1, keepdims=True), True))
-            lost, error = self.divergence("hellinger", pair) if shared > -0.5 else (2.0, blur)
-            return float(renyi_from(lost, shared)), 2 * error
-        if not (bounded := name in ("tv", "hellinger")) and _escapes(*laws):
+            log_affinity, error = _log_integral(laws, Integrands(_log_geometric_mean, increasing=True))
+            hellinger = 2.0
+            if log_affinity > -0.5:  # Near 0 it has lost digits that H² keeps.
+                hellinger, error = self.divergence("hellinger", pair)
+            return float(renyi_from(hellinger, log_affinity)), 2 * error
+        bounded = name in ("tv", "hellinger")
+        if not bounded and _has_mass_outside(*laws):
             return np.inf, 0.0
-        integrand = LOG_INTEGRANDS[name]
-        total, error = _log_integral(
-            laws, Integrands(lambda logs: integrand(logs[..., :1], logs[..., 1:]), False, 1e-4, bounded)
+        integrands = Integrands(
+            lambda logs: LOG_INTEGRANDS[name](logs[..., :1], logs[..., 1:]),
+            increasing=False,
+            floor=_DIVERGENCE_FLOOR,
+            dominated=bounded,
         )
-        if total > 709:
+        log_value, error = _log_integral(laws, integrands)
+        if log_value > _LOG_OVERFLOW:
             return np.inf, 0.0
-        return float(np.exp(total)), error * max(float(np.exp(total)), 1e-4) + 1e-15
+        value = float(np.exp(log_value))
+        return value, error * max(value, _DIVERGENCE_FLOOR) + _ROUNDING
 
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
         laws = self.laws(atoms)
-        # In this order every cluster is a run, so the flows across its cuts include every weak link.
-        marks = np.unique([law.landmarks for law in laws])
-        x = np.union1d(marks, marks[:-1] / 2 + marks[1:] / 2)
-        pilot = _table(Rule(x, np.zeros(len(x)), log_densities(laws, x), 0.0), counts)
-        order = strongest_tree(log_flows(pilot))[0]
-        rule = rule_for(laws, Integrands(partial(_log_cuts, order, np.log(counts)), True), rough)
-        channel = _table(rule, counts)
+        order = _cluster_order(laws, counts)
+        rule = rule_for(laws, Integrands(partial(_log_cuts, order, np.log(counts)), increasing=True), rough)
+        channel = _as_channel(rule, counts)
         flows = log_flows(channel)
-        order, parent = strongest_tree(flows)
-        if flows[order[1:], parent[order[1:]]].min(initial=0) < -680 and _underflows(laws, rule):
+        if _overlap_is_lost(laws, rule, flows):
             raise ValueError("members this far apart overlap only where their log-density underflows to -inf")
         return Channel(channel.patches, counts, rule.error, flows)
 
 
 @lru_cache(maxsize=4096)
 def _law(make: Callable[[Any], Any], theta: float | tuple[float, ...]) -> Law:
-    law = Law(make(np.array(theta) if isinstance(theta, tuple) else theta))
     try:
-        with np.errstate(all="ignore"):
-            shape = law.support.shape
-    except (AttributeError, TypeError):
-        shape = ()
-    if shape != (2,):
-        raise TypeError(
-            f"make({theta}) must return one univariate scipy.stats distribution with its parameters set, "
-            f"not {law.source!r}"
-        )
-    if np.isnan(law.support).any():
-        raise ValueError(
-            f"θ = {theta} is outside the family: SciPy rejects the parameters that make gives it"
-        )
-    return law
+        source = make(np.array(theta) if isinstance(theta, tuple) else theta)
+    except (ArithmeticError, LookupError, NotImplementedError, TypeError, ValueError) as error:
+        raise ValueError(f"make({theta}) raised {type(error).__name__}: {error}") from error
+    return as_law(source, theta)
 
 
-def _table(rule: Rule, counts: Ints) -> Channel:
+def _cluster_order(laws: list[Law], counts: Ints) -> Ints:
+    """Order the laws so that each cluster is a run. Flows across the cuts then include every weak link."""
+    marks = np.unique([law.quantiles for law in laws])
+    x = np.union1d(marks, marks[:-1] / 2 + marks[1:] / 2)
+    pilot = _as_channel(Rule(x, np.zeros(len(x)), log_densities(laws, x), 0.0), counts)
+    return strongest_tree(log_flows(pilot))[0]
+
+
+def _as_channel(rule: Rule, counts: Ints) -> Channel:
     top = rule.logs.max(axis=1)
     kept = top > -np.inf
     patch = Patch(np.arange(len(counts)), (top + rule.log_weights)[kept], rule.logs[kept] - top[kept, None])
@@ -147,32 +177,57 @@ def _log_cuts(order: Ints, log_counts: Floats, logs: Floats) -> Floats:
     return before[..., :-1] + after[..., 1:] - before[..., -1:]
 
 
+def _log_geometric_mean(logs: Floats) -> Floats:
+    return logs.mean(axis=-1, keepdims=True)
+
+
 def _log_integral(laws: list[Law], integrand: Integrands) -> tuple[float, float]:
     rule = rule_for(laws, integrand)
     with np.errstate(all="ignore"):
         values = integrand.logs(rule.logs)[:, 0] + rule.log_weights
     total = float(logsumexp(np.where(np.isnan(values), -np.inf, values)))
-    if not -680 < total < np.inf and (integrand.increasing or total > 0) and _underflows(laws, rule):
+    too_small = integrand.increasing and total <= _LOG_UNDERFLOW and _supports_overlap(laws).all()
+    if (too_small or total == np.inf) and _underflows(laws, rule).any():
         raise ValueError("the divergence rests on values at which a log-density underflows to -inf")
     return total, rule.error
 
 
-def _escapes(first: Law, second: Law) -> bool:
+def _has_mass_outside(first: Law, second: Law) -> bool:
     """Whether the first law has mass where the second has none."""
-    rule = rule_for([first, second], Integrands(lambda logs: logs, False))
-    bare = (rule.logs[:, 0] > -np.inf) & (rule.logs[:, 1] == -np.inf)
-    if _fades(second, rule.x, rule.logs[:, 1]):
-        bare &= (rule.x < second.support[0]) | (rule.x > second.support[1])
-    return bool(bare.any())
+    rule = rule_for([first, second], Integrands(lambda logs: logs, increasing=False))
+    outside = (rule.logs[:, 0] > -np.inf) & (rule.logs[:, 1] == -np.inf)
+    if _fades_to_zero(second, rule.x, rule.logs[:, 1]):
+        outside &= (rule.x < second.support[0]) | (rule.x > second.support[1])
+    return bool(outside.any())
 
 
-def _underflows(laws: list[Law], rule: Rule) -> bool:
-    return any(_fades(law, rule.x, logs) for law, logs in zip(laws, rule.logs.T, strict=True))
+def _overlap_is_lost(laws: list[Law], rule: Rule, flows: Floats) -> bool:
+    """Whether two groups of laws seem to share no mass, and only because a density underflows."""
+    groups = components(flows, _LOG_UNDERFLOW)
+    if not groups.any():
+        return False
+    should_overlap = (groups[:, None] != groups) & _supports_overlap(laws)
+    return bool(should_overlap[_underflows(laws, rule)].any())
 
 
-def _fades(law: Law, x: Floats, logs: Floats) -> bool:
+def _supports_overlap(laws: list[Law]) -> np.ndarray:
+    """For each two laws, whether their supports share more than a set of probability 0."""
+    low, high = np.array([law.support for law in laws]).T
+    shared = np.minimum.outer(high, high) - np.maximum.outer(low, low)
+    if not laws[0].discrete:
+        return shared > 0
+    medians = np.array([law.quantiles[1] for law in laws])
+    on_lattice = np.array([law.nearest_values(medians)[1] for law in laws if isinstance(law, DiscreteLaw)])
+    return (shared >= 0) & on_lattice
+
+
+def _underflows(laws: list[Law], rule: Rule) -> np.ndarray:
+    return np.array([_fades_to_zero(law, rule.x, logs) for law, logs in zip(laws, rule.logs.T, strict=True)])
+
+
+def _fades_to_zero(law: Law, x: Floats, logs: Floats) -> bool:
     """Whether the log-density drops to −inf inside the support by underflow, as `log(pdf)` does."""
     zero = logs == -np.inf
-    endless = not law.discrete and np.isinf(law.support).any()
+    unbounded = not law.discrete and np.isinf(law.support).any()
     inside = (law.support[0] < x) & (x < law.support[1])
-    return bool((zero & inside).any() and (endless or logs[~zero].min() < -100))
+    return bool((zero & inside).any() and (unbounded or logs[~zero].min() < _LOG_FADED))

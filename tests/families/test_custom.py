@@ -115,7 +115,7 @@ def test_a_pole_that_floats_cannot_resolve_shows_in_the_error():
     ],
 )
 def test_what_cannot_be_computed_is_refused_by_its_cause(make, atoms, words):
-    with pytest.raises((ValueError, TypeError), match=words):
+    with pytest.raises(ValueError, match=words):
         pm.spectrum(pm.Mixture(pm.ScipyFamily(make), atoms))
 
 
