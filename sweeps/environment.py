@@ -20,7 +20,10 @@ QUIET_MLFLOW = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": 
 
 
 def prepare() -> None:
-    """Call this first: a user's measure may import Ray or MLflow long before the sweep does."""
+    """Set up the driver: one thread for each library, and no telemetry from Ray or MLflow.
+
+    Call it first, since a user's measure may import Ray or MLflow long before the sweep does.
+    """
     os.environ.update(ONE_THREAD | QUIET_RAY | QUIET_MLFLOW)
     collect_rarely()
     if not os.access(Path(__file__).parent, os.W_OK):
@@ -29,24 +32,34 @@ def prepare() -> None:
 
 
 def collect_rarely() -> None:
-    """Python would spend a fifth of the imports, and a second on exit, searching modules for garbage."""
+    """Run Python's garbage collector less often, and not at exit.
+
+    By default it takes a fifth of the time of the imports, and a second at exit.
+    """
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
 
 def keep_matplotlib_in(folder: Path | str) -> None:
-    """It would list every font of the system, in the home folder. The figures use only its own fonts."""
+    """Point Matplotlib's cache at `folder`, and limit it to its own fonts, the only ones that figures use.
+
+    By default it writes a list of all the system's fonts to the home folder.
+    """
     if "MPLCONFIGDIR" not in os.environ:
         os.environ.update(MPLCONFIGDIR=str(folder), MPL_IGNORE_SYSTEM_FONTS="1")
 
 
 def python_command(module: str, *arguments: object) -> list[str]:
-    """Runs one of this package's modules, which no file in the working folder can hide."""
-    return [sys.executable, "-PuB" if sys.dont_write_bytecode else "-Pu", "-m", module, *map(str, arguments)]
+    """The command that runs one of this package's modules in a new process, with unbuffered output."""
+    flags = ["-P", "-u"]  # With -P, no file in the working folder can hide the module.
+    if sys.dont_write_bytecode:
+        flags.append("-B")
+    return [sys.executable, *flags, "-m", module, *map(str, arguments)]
 
 
 def python_path() -> dict[str, str]:
-    """Lets another process on this machine import what this one can."""
+    """The environment variable that lets another process on this machine import what this one can."""
     places = map(os.path.abspath, sys.path)
     # The variable cannot hold a colon, as in a working folder named for a time of day.
-    return {"PYTHONPATH": os.pathsep.join(os.path.relpath(p) if os.pathsep in p else p for p in places)}
+    usable = [os.path.relpath(place) if os.pathsep in place else place for place in places]
+    return {"PYTHONPATH": os.pathsep.join(usable)}

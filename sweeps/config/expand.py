@@ -5,7 +5,7 @@ from functools import cache, partial
 from itertools import product
 from typing import Any
 
-from permmix.decisions._regret import MAX_N as MAX_SAMPLE
+from permmix.decisions import MAX_SAMPLE_SIZE
 from permmix.designs import DESIGNS
 from permmix.estimators import ESTIMATORS
 from sweeps.config.file_design import FILE_KEYS, file_point
@@ -139,9 +139,10 @@ def _measures(raw: dict[str, Any], grid: Grid, family: Any) -> list[tuple[NamedO
     given = dict(section("estimators.", raw["estimators"], ["names", "rtol", "atol"]))
     listed = given.pop("names")
     if "estimators" in names:
-        if grid.ns[-1] > MAX_SAMPLE:
+        if grid.ns[-1] > MAX_SAMPLE_SIZE:
             raise SettingsError(
-                f"Estimators see real samples, so grid.n must be at most {MAX_SAMPLE:,}, not {grid.ns[-1]:,}."
+                f"Estimators see real samples, so grid.n must be at most {MAX_SAMPLE_SIZE:,}, "
+                f"not {grid.ns[-1]:,}."
             )
         rules = {"names": _estimators(listed, family)}
         own["estimators"] = [rules | each for each in _tolerances("estimators", given)]

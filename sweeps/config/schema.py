@@ -15,18 +15,24 @@ from sweeps.storage.s3 import AnyPath
 
 @dataclass(frozen=True)
 class Refine:
+    """How many rounds of extra points to add, and the relative tolerance to which they place elbows."""
+
     rounds: int
     tolerance: float
 
 
 @dataclass(frozen=True)
 class Tracking:
+    """Whether to log to MLflow, and the server's URL if not to the output folder's database."""
+
     enabled: bool
     uri: str | None
 
 
 @dataclass(frozen=True)
 class Settings:
+    """One sweep, ready to run. docs/sweeps.md says what each setting means."""
+
     jobs: tuple[Job, ...]  # one for each combination of the settings other than size and n
     grid: Grid
     # The grid's axes as they were typed, which is shorter to show than their values.
@@ -37,7 +43,7 @@ class Settings:
     limits: Limits
     dry_run: bool
     output: AnyPath
-    given_name: str | None
+    given_name: str | None  # None if the sweep is to be named for its settings
     report: bool
     tracking: Tracking
 
@@ -60,6 +66,7 @@ class Settings:
 
     @property
     def measures(self) -> list[str]:
+        """The measures' names, in the order of their columns."""
         return [measure.name for measure in self.jobs[0].measures]
 
     @property
@@ -69,12 +76,13 @@ class Settings:
 
     @property
     def suffix(self) -> str:
-        """Differs between settings whose tables differ."""
+        """A short digest of the settings that decide the table."""
         grid = [self.grid.sizes.tolist(), self.grid.ns.tolist()]
         return digest([self.record() | {"grid": grid}, [job.case.as_dict() for job in self.jobs]])[:8]
 
     @property
     def name(self) -> str:
+        """The name of the sweep's folder in `output`."""
         designs = "+".join(dict.fromkeys(job.case.design.name for job in self.jobs))
         return self.given_name or f"{self.jobs[0].case.family.name}-{designs}-{self.suffix}"
 
@@ -86,6 +94,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class Experiment:
+    """A set of sweeps with one summary."""
+
     kind: str  # which summary it gets
     name: str  # of its folder, and the start of its sweeps' names
     sweeps: dict[str, Settings]

@@ -1,4 +1,4 @@
-"""Groups of settings, with no key missing and none unknown."""
+"""Check that a group of settings has no key missing and none unknown."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,15 +9,16 @@ from sweeps.plan.axes import values
 
 
 def section(prefix: str, raw: Any, keys: list[str]) -> dict[str, Any]:
+    """`raw`, if it is a dict with exactly these keys. `prefix`, such as "grid.", is for messages."""
     if not isinstance(raw, dict):
         raise SettingsError(
             f"{prefix[:-1]} is a group of settings: set {' or '.join(prefix + k for k in keys)}."
         )
-    for key in sorted(raw.keys() ^ set(keys), key=str):
-        if key in keys:
-            hint = "" if prefix else " A file of settings starts with `defaults: [sweep, _self_]`."
-            raise SettingsError(f"The setting {prefix}{key} is missing.{hint}")
-        raise SettingsError(f"The setting {unknown(f'{prefix}{key}', [prefix + k for k in keys])}")
+    if extra := [key for key in raw if key not in keys]:
+        raise SettingsError(f"The setting {unknown(f'{prefix}{extra[0]}', [prefix + key for key in keys])}")
+    if missing := [key for key in keys if key not in raw]:
+        hint = "" if prefix else " A file of settings starts with `defaults: [sweep, _self_]`."
+        raise SettingsError(f"The setting {prefix}{missing[0]} is missing.{hint}")
     return raw
 
 

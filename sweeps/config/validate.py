@@ -1,4 +1,4 @@
-"""From Hydra's values to settings: everything that can be refused is refused here, before any work."""
+"""Check a composed configuration and turn it into `Settings`, so that a refusal comes before any work."""
 
 import os
 import re
@@ -20,6 +20,7 @@ from sweeps.storage.s3 import AnyPath, parse_path
 SHARED_KEYS = ["cluster", "seed", "limits", "dry_run", "output", "report", "tracking"]
 KEYS = ["family", "design", "grid", "measures", "regret", "estimators", "refine", "name", *SHARED_KEYS]
 CLUSTER_KEYS = {"local": ["workers"], "remote": ["address"], "serial": []}
+MAX_WORKERS = 1024  # for cluster=local
 # What else lives in an output folder.
 RESERVED_NAMES = re.compile(r"cache|mlartifacts|mlflow\.(db.*|json)", re.IGNORECASE)
 
@@ -45,6 +46,7 @@ def parse_settings(raw: dict[str, Any]) -> Settings:
 
 
 def output_folder(text: Any) -> AnyPath:
+    """The setting `output` as an absolute path or a place in S3."""
     if not isinstance(text, str) or not text or ("://" in text and not text.startswith("s3://")):
         raise SettingsError(f"output must be the path of a folder, or s3://BUCKET/FOLDER, not {text!r}.")
     folder = parse_path(text).resolve()
@@ -74,8 +76,10 @@ def _cluster(raw: dict[str, Any]) -> NamedOptions:
     section("cluster.", settings, CLUSTER_KEYS[name])
     if settings.get("workers") is not None:
         settings["workers"] = integer("cluster.workers", settings["workers"])
-        if not 1 <= settings["workers"] <= 1024:
-            raise SettingsError(f"cluster.workers must be from 1 to 1024, not {settings['workers']}.")
+        if not 1 <= settings["workers"] <= MAX_WORKERS:
+            raise SettingsError(
+                f"cluster.workers must be from 1 to {MAX_WORKERS}, not {settings['workers']}."
+            )
     if name == "local" and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
         name, settings = "remote", {"address": None}  # A submitted job is meant for its cluster.
     if name == "remote":
@@ -112,6 +116,7 @@ def _flag(setting: str, value: Any) -> bool:
 
 
 def folder_name(name: Any) -> str | None:
+    """The setting `name`, if it is safe as the name of one folder."""
     if name is None:
         return None
     if isinstance(name, str):

@@ -14,24 +14,34 @@ from sweeps.execution.supervisor import IDLE, BatchFailure
 from sweeps.measures.columns import Rows
 from sweeps.measures.lookup import find_measure
 
-TARGET_SECONDS = 0.5
+# Heuristics for the size of a batch. They change the speed of a sweep, and never its numbers.
+TARGET_SECONDS = 0.5  # long enough to repay the cost of sending a batch
 # On a large cluster, batches last longer, so that the driver sees no more than this many a second.
 BATCH_RATE = 200
-MAX_BATCH = 20_000
+MAX_BATCH = 20_000  # points
+MAX_GROWTH = 8  # times the longest batch that has finished, since the first points may be the cheapest
+# The longest batch that is planned, with room to spare before a worker would hand the rest back.
+MAX_PLANNED_SECONDS = 0.8 * MAX_SECONDS
 # A size with no more points than this goes to one worker, if a measure shares work between them.
 SHORT_ROW = 32
-# A measure fails at a point once it has died there this often. A lost node counts for half a death.
-DEATHS = 2
+
+# When to give up. A measure fails at a point once `Batch.losses` there reaches MAX_LOSSES. A process that
+# dies inside the measure counts double, as a lost node is weaker evidence against the point.
+MAX_LOSSES = 4
+LOSSES_FOR_A_CRASH, LOSSES_FOR_A_NODE = 2, 1
 # The sweep stops if this many batches in a row, besides those in flight at once, die outside any measure.
-HOPELESS = 40
+MAX_CONSECUTIVE_FAILURES = 40
 
 
 class Backend(Protocol):
+    """Somewhere that batches run, several at a time."""
+
     @property
     def slots(self) -> int:
         """How many batches to keep in flight just now."""
 
-    def submit(self, batch: Batch) -> None: ...
+    def submit(self, batch: Batch) -> None:
+        """Start a batch, without waiting for it."""
 
     def collect(self) -> list[tuple[Batch, Outcome | BatchFailure]]:
         """Wait a while, and return the submitted batches that have ended."""
@@ -40,10 +50,11 @@ class Backend(Protocol):
 def schedule(work: list[Batch], backend: Backend) -> Iterator[tuple[Batch, Outcome]]:
     """Compute batches of any length, yielding results as they arrive."""
     queue = _Queue(work)
-    in_flight = widest = unexplained = 0
+    in_flight = most_slots = 0
+    unexplained = 0  # batches in a row that died outside any measure
     while queue.points or in_flight:
         slots = backend.slots
-        widest = max(widest, slots)
+        most_slots = max(most_slots, slots)
         while queue.points and in_flight < slots:
             backend.submit(queue.take(slots))
             in_flight += 1
@@ -54,13 +65,14 @@ def schedule(work: list[Batch], backend: Backend) -> Iterator[tuple[Batch, Outco
                 queue.finish(batch, outcome)
                 yield batch, outcome
                 continue
-            unexplained += outcome.step == IDLE
-            if unexplained > HOPELESS + widest:
+            if outcome.step == IDLE:
+                unexplained += 1
+            if unexplained > MAX_CONSECUTIVE_FAILURES + most_slots:
                 raise SweepError(
-                    f"No batch gets done: {outcome.reason}. Mend that, and the same command resumes."
+                    f"No batch gets done: {outcome.reason}. Fix that, and the same command resumes."
                 )
             for piece in _after_loss(batch, outcome):
-                if piece.losses >= 2 * DEATHS:
+                if piece.losses >= MAX_LOSSES:
                     yield piece, _failure(piece, outcome.reason)
                 else:
                     queue.put_back(piece)
@@ -75,6 +87,8 @@ def shared_row(batch: Batch, point: int) -> slice:
 
 
 class _Queue:
+    """The points that are waiting, and what finished batches have shown of their cost."""
+
     def __init__(self, work: list[Batch]) -> None:
         self._work = deque(filter(len, work))
         self.points = sum(map(len, work))
@@ -82,11 +96,12 @@ class _Queue:
         self._longest = 0  # the most points that a batch has finished
 
     def take(self, slots: int) -> Batch:
+        """The next batch to submit, when `slots` of them run at once."""
         batch = self._work.popleft()
-        seconds = min(max(TARGET_SECONDS, slots / BATCH_RATE), 0.8 * MAX_SECONDS)
-        # Batches grow by steps, as the first points may be the cheapest, and shrink near the end.
-        share = math.ceil(self.points / slots)
-        count = max(1, min(8 * self._longest, MAX_BATCH, share, int(seconds / self._cost), len(batch)))
+        seconds = min(max(TARGET_SECONDS, slots / BATCH_RATE), MAX_PLANNED_SECONDS)
+        affordable = int(seconds / self._cost)
+        share = math.ceil(self.points / slots)  # so that batches shrink near the end
+        count = max(1, min(MAX_GROWTH * self._longest, MAX_BATCH, share, affordable, len(batch)))
         row = shared_row(batch, count - 1).stop
         if row <= share or row * self._cost < MAX_SECONDS:  # else other workers would stand idle
             count = row
@@ -95,35 +110,43 @@ class _Queue:
         return batch[:count]
 
     def put_back(self, batch: Batch) -> None:
+        """Return points to the front of the queue."""
         if len(batch):
             self._work.appendleft(batch)
             self.points += len(batch)
 
     def finish(self, batch: Batch, outcome: Outcome) -> None:
+        """Learn from a finished batch, and take back the points that it did not reach."""
         cost = outcome.seconds / outcome.done
+        # The estimate rises at once and falls gradually, since too long a batch is the costlier mistake.
         self._cost = max(cost, (self._cost + 3 * cost) / 4, 1e-9)
         self._longest = max(self._longest, outcome.done)
         self.put_back(batch[outcome.done :])
 
 
 def _after_loss(batch: Batch, lost: BatchFailure) -> list[Batch]:
-    """A lost batch in pieces. Only a measure at a point that stands alone is ever blamed."""
+    """Split a lost batch into the pieces to try again.
+
+    If the step that was running is known, it is set apart and blamed. Otherwise the batch is halved, and
+    nothing is blamed until one measure at one point stands alone.
+    """
     steps = np.arange(batch.needed.size).reshape(batch.needed.shape)
     if lost.step != IDLE:
         suspect = batch.only(steps == lost.step)
-        blame = 2 * DEATHS if lost.certain else 2
+        blame = MAX_LOSSES if lost.certain else LOSSES_FOR_A_CRASH
         return [
             batch.only(batch.needed & (steps != lost.step)),
             replace(suspect, losses=batch.losses + blame),
         ]
     wanted = steps[batch.needed]
     if len(wanted) == 1:
-        return [replace(batch, losses=batch.losses + 1)]
+        return [replace(batch, losses=batch.losses + LOSSES_FOR_A_NODE)]
     early = steps < wanted[len(wanted) // 2]
     return [batch.only(batch.needed & ~early), batch.only(batch.needed & early)]
 
 
 def _failure(batch: Batch, reason: str) -> Outcome:
+    """The outcome that records the failure of a batch's one measure at its one point."""
     rows = Rows()
     rows.add_failure(float(batch.sizes[0]), int(batch.ns[0]), reason)
     return Outcome(1, 0.0, [rows.tables() if needed else [] for needed in batch.needed[0]])

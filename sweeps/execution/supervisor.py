@@ -17,13 +17,13 @@ import psutil
 
 from sweeps.environment import ONE_THREAD, python_command
 
-IDLE = -1
+IDLE = -1  # the step of a child that is not inside a measure
 TICK = 0.05  # seconds between looks at the child
 
 
 @dataclass(frozen=True)
 class Limits:
-    """For one measure at one point."""
+    """The most time and resident memory that one measure may use at one point."""
 
     seconds: float
     memory_gb: float
@@ -41,6 +41,8 @@ class BatchFailure:
 
 
 class _Child:
+    """A process that runs `sweeps.execution.worker`, and the pipe to it."""
+
     def __init__(self, environment: dict[str, str]) -> None:
         self.pipe, theirs = Pipe()
         with theirs, tempfile.TemporaryFile() as shared:
@@ -56,6 +58,7 @@ class _Child:
         self._usage = psutil.Process(self.process.pid)
 
     def run(self, batch: bytes, limits: Limits) -> bytes | BatchFailure:
+        """Send a batch, and wait until the child answers, passes a limit or dies."""
         with suppress(EOFError, ConnectionError, psutil.NoSuchProcess):
             self.pipe.send_bytes(batch)
             step, ticks = IDLE, 0  # Ticks and not the clock, which runs on while a sweep is suspended.
@@ -65,14 +68,12 @@ class _Child:
                 if step == IDLE:
                     continue
                 if ticks * TICK > limits.seconds:
-                    return BatchFailure(
-                        f"it ran for longer than limits.seconds={limits.seconds:g}", step, True
-                    )
+                    reason = f"it ran for longer than limits.seconds={limits.seconds:g}"
+                    return BatchFailure(reason, step, certain=True)
                 if self._usage.memory_info().rss > limits.memory_gb * 1e9 and self.step[0] == step:
                     # Not certain: earlier points may have left the memory behind.
-                    return BatchFailure(
-                        f"it used more memory than limits.memory_gb={limits.memory_gb:g}", step
-                    )
+                    reason = f"it used more memory than limits.memory_gb={limits.memory_gb:g}"
+                    return BatchFailure(reason, step, certain=False)
             if self.pipe.poll():
                 return self.pipe.recv_bytes()
         status = self.process.wait()
@@ -80,7 +81,7 @@ class _Child:
         return BatchFailure(f"the worker died ({cause})", self.step[0])
 
     def stop(self) -> None:
-        """Ends whatever the measure has started too."""
+        """Kill the child, and any process that a measure has started."""
         with suppress(psutil.NoSuchProcess):
             for process in self._usage.children(recursive=True):
                 process.kill()
@@ -109,6 +110,7 @@ def supervise(batch: bytes, limits: Limits, environment: dict[str, str], fresh: 
 
 @atexit.register
 def stop() -> None:
+    """End this process's child, if it has one."""
     global _child
     if _child:
         _child.stop()

@@ -6,10 +6,9 @@ import secrets
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+import joblib
 import psutil
 
 from sweeps.environment import QUIET_RAY, python_command, python_path
@@ -23,38 +22,31 @@ import ray
 
 from sweeps.execution.backends.ray_tasks import RayTasks, connect
 
-# The dashboard's server, which runs even when it serves no dashboard, and the autoscaler. They are a third
-# of Ray's start, and `ray.init` has no option to leave them out.
-UNUSED_SERVICES = ("start_api_server", "start_monitor")
 _TOKEN = secrets.token_hex(32)
+# Only batches and their results pass through Ray's store. By default it would claim 30% of the memory.
+_OBJECT_STORE_BYTES = 256 * 2**20
 
 
 class LocalRay(RayTasks):
-    """Ray starts once and lasts until the process exits, so the sweeps of a --multirun share it."""
+    """Computes on a Ray of this process's own, with `workers` processes or else one for each usable core.
 
-    def __init__(self, measures: list[str], limits: Limits, workers: int | None) -> None:
+    Ray starts once and lasts until the process exits, so the sweeps of a --multirun share it.
+    Its workers import what this process can, so `functions` need not be shipped.
+    """
+
+    def __init__(self, functions: list[str], limits: Limits, workers: int | None) -> None:
+        # Ray's own count ignores CPU affinity, and rounds a container's quota of half a core down to 0.
+        workers = workers or joblib.cpu_count()
         home = str(Path.home())
-        if ray.is_initialized() and workers not in (None, ray.cluster_resources()["CPU"]):
+        if ray.is_initialized() and workers != ray.cluster_resources()["CPU"]:
             ray.shutdown()
         if not ray.is_initialized():
             _start(workers, home)
         super().__init__(limits, {"HOME": home})
 
 
-@contextmanager
-def _without(*services: str) -> Iterator[None]:
-    node = ray._private.node.Node
-    starters = {name: getattr(node, name) for name in services if hasattr(node, name)}
-    for name in starters:
-        setattr(node, name, lambda *_, **__: None)
-    try:
-        yield
-    finally:
-        for name, starter in starters.items():
-            setattr(node, name, starter)
-
-
-def _start(workers: int | None, home: str) -> None:
+def _start(workers: int, home: str) -> None:
+    """Start Ray with a private folder for its home, and arrange for both to go when this process does."""
     # Not under TMPDIR, which may be too long for the paths of Ray's sockets.
     private = tempfile.mkdtemp(prefix="permmix-", dir="/tmp")
     atexit.register(shutil.rmtree, private, ignore_errors=True)
@@ -65,20 +57,19 @@ def _start(workers: int | None, home: str) -> None:
     os.environ.setdefault("RAY_worker_niceness", "0")
     others = set(psutil.Process().children(recursive=True))
     try:
-        with _without(*UNUSED_SERVICES):
-            connect(
-                address="local",
-                num_cpus=workers,
-                include_dashboard=False,
-                object_store_memory=256 * 2**20,
-                _temp_dir=private,
-            )
+        connect(
+            address="local",
+            num_cpus=workers,
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            _temp_dir=private,  # a documented option, despite the underscore
+        )
     except Exception as error:  # Ray raises no narrower kind, as when a busy machine makes it time out.
         raise SweepError(f"Ray did not start: {error} Run again, or add cluster=serial.") from error
     finally:
         os.environ["HOME"] = home
     pids = [str(child.pid) for child in set(psutil.Process().children(recursive=True)) - others]
     command = python_command("sweeps.execution.backends.ray_cleanup", private, *pids)
-    janitor = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
-    atexit.register(janitor.communicate)
+    cleanup = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    atexit.register(cleanup.communicate)
     atexit.register(ray.shutdown)  # Last in, first out.

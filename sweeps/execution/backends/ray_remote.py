@@ -23,14 +23,17 @@ import ray
 from sweeps.execution.backends.ray_tasks import RayTasks, connect
 
 HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-PATIENCE = 10  # seconds for the head to answer
-_connected_for: object = None
+HTTP2_SETTINGS_FRAME = b"\x04"
+CONNECT_TIMEOUT = 10  # seconds for the head to answer
+_connected_for: tuple[str, list[str]] | None = None  # the address, and the modules that were shipped
 
 
 class RemoteRay(RayTasks):
-    def __init__(self, measures: list[str], limits: Limits, address: str) -> None:
+    """Computes on the cluster whose head is at `address`, after shipping the code of `functions` to it."""
+
+    def __init__(self, functions: list[str], limits: Limits, address: str) -> None:
         global _connected_for
-        modules = [str(place) for place in code_to_ship(measures)]
+        modules = [str(place) for place in code_to_ship(functions)]
         if _connected_for != (address, modules):
             ray.shutdown()
             _join(address, modules)
@@ -52,16 +55,17 @@ def _join(address: str, modules: list[str]) -> None:
 
 
 def _check_head(address: str) -> None:
-    """`ray.init` would retry a wrong address for minutes."""
+    """Refuse an address at which no Ray head answers. `ray.init` would retry it for minutes."""
     head = urlsplit(f"//{address}")
     try:
-        connection = socket.create_connection((head.hostname, head.port or 0), timeout=PATIENCE)
+        connection = socket.create_connection((head.hostname, head.port or 0), timeout=CONNECT_TIMEOUT)
     except OSError as error:
         raise SweepError(f"cluster.address: nothing answers at {address} ({error}).") from error
     with connection, suppress(OSError):
         connection.sendall(HTTP2_GREETING)
-        # A head speaks HTTP/2, and so opens with a frame of type 4. Over TLS it only hangs up.
-        if connection.recv(9)[3:4] == b"\x04" or os.environ.get("RAY_USE_TLS") == "1":
+        # A head speaks HTTP/2, and so opens with a frame of settings. Over TLS it only hangs up.
+        frame_type = connection.recv(9)[3:4]
+        if frame_type == HTTP2_SETTINGS_FRAME or os.environ.get("RAY_USE_TLS") == "1":
             return
     raise SweepError(
         f"cluster.address: what answers at {address} is not a Ray head, whose usual port is 6379."

@@ -16,7 +16,7 @@ from sweeps.execution.supervisor import BatchFailure, Limits, supervise
 
 # The scheduler retries, since Ray would rerun for ever a task that always runs out of memory.
 _supervise = ray.remote(max_retries=0)(supervise)
-_DEATHS = (
+_WORKER_LOST = (
     exceptions.WorkerCrashedError,
     exceptions.OutOfMemoryError,
     exceptions.NodeDiedError,
@@ -24,15 +24,15 @@ _DEATHS = (
     exceptions.ObjectLostError,
 )
 # Seconds between counts of the cluster's cores, and the longest that `collect` waits.
-RECOUNT = 1.0
+RECOUNT_SECONDS = 1.0
 # Ray waits for minutes on tasks whose node is cut off, and does not say which they are. So any task that
 # was in flight when a node went gets a copy if it is still unanswered this many seconds later. The first
 # of the two to answer counts, so a long point on a healthy node is neither restarted nor blamed.
-GRACE = 10.0
+COPY_AFTER_SECONDS = 10.0
 
 
 def connect(**options: Any) -> None:
-    """`ray.init`, which leaves SIGTERM to the caller."""
+    """Call `ray.init`, and put back the handler of SIGTERM that it replaces."""
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(logging_level=logging.ERROR, **options)
@@ -41,6 +41,8 @@ def connect(**options: Any) -> None:
 
 
 class RayTasks:
+    """A back end that runs each batch as one Ray task. `environment` is added to the measures' own."""
+
     def __init__(self, limits: Limits, environment: dict[str, str]) -> None:
         self._limits, self._environment = limits, environment
         self._running: dict[Any, Batch] = {}
@@ -51,16 +53,12 @@ class RayTasks:
 
     @property
     def slots(self) -> int:
-        """Follows nodes as they come and go. The spare slots hide the driver, and prompt an autoscaler."""
-        if time.monotonic() - self._counted > RECOUNT:
-            resources = ray.cluster_resources()
-            cores, nodes = int(resources.get("CPU", 0)), {key for key in resources if key.startswith("node:")}
-            if self._nodes - nodes:
-                self._deadlines = dict.fromkeys(self._running, time.monotonic() + GRACE) | self._deadlines
-            self._nodes = nodes
-            if cores == 0 and self._cores != 0:
-                print("The cluster has no cores; waiting for a worker to join.", file=sys.stderr, flush=True)
-            self._cores, self._counted = cores, time.monotonic()
+        """How many batches to keep in flight: one for each core that the cluster has now, and some spare.
+
+        The spare ones keep workers busy while the driver answers, and prompt an autoscaler.
+        """
+        if time.monotonic() - self._counted > RECOUNT_SECONDS:
+            self._recount()
         return self._cores + 1 + self._cores // 4
 
     def submit(self, batch: Batch) -> None:
@@ -69,7 +67,7 @@ class RayTasks:
     def collect(self) -> list[tuple[Batch, Outcome | BatchFailure]]:
         originals = {copy: task for task, copy in self._copies.items()}
         tasks = [*self._running, *originals]
-        ray.wait(tasks, timeout=RECOUNT)
+        ray.wait(tasks, timeout=RECOUNT_SECONDS)
         ready, _ = ray.wait(tasks, num_returns=len(tasks), timeout=0)
         ended = []
         for answered in ready:
@@ -82,10 +80,23 @@ class RayTasks:
         self._copy_overdue()
         return ended
 
+    def _recount(self) -> None:
+        """Count the cluster's cores. If a node has gone, set a deadline for every task in flight."""
+        resources = ray.cluster_resources()
+        cores = int(resources.get("CPU", 0))
+        nodes = {key for key in resources if key.startswith("node:")}
+        if self._nodes - nodes:
+            for task in self._running:
+                self._deadlines.setdefault(task, time.monotonic() + COPY_AFTER_SECONDS)
+        if cores == 0 and self._cores != 0:
+            print("The cluster has no cores; waiting for a worker to join.", file=sys.stderr, flush=True)
+        self._nodes, self._cores, self._counted = nodes, cores, time.monotonic()
+
     def _start(self, batch: Batch) -> Any:
         return _supervise.remote(pickle.dumps(batch), self._limits, self._environment, batch.losses > 0)
 
     def _copy_overdue(self) -> None:
+        """Start a second task for each batch that is past its deadline."""
         overdue = [task for task, deadline in self._deadlines.items() if deadline < time.monotonic()]
         for task in overdue:
             del self._deadlines[task]
@@ -97,10 +108,11 @@ class RayTasks:
 
 
 def _outcome(task: Any) -> Outcome | BatchFailure:
+    """The result of a task that has ended."""
     try:
         return decode(ray.get(task))
-    except _DEATHS as error:
+    except _WORKER_LOST as error:
         return BatchFailure(f"the worker died or its node was lost ({type(error).__name__})")
     except exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
-        raise SweepError(f"A Ray task failed: {cause} Mend that, and the same command resumes.") from error
+        raise SweepError(f"A Ray task failed: {cause} Fix that, and the same command resumes.") from error

@@ -8,9 +8,11 @@ from sweeps.execution.supervisor import BatchFailure, Limits, supervise
 
 
 class Serial:
+    """Computes in one supervised child of this process, which imports `functions` as this process does."""
+
     slots = 1
 
-    def __init__(self, measures: list[str], limits: Limits) -> None:
+    def __init__(self, functions: list[str], limits: Limits) -> None:
         self._limits = limits
 
     def submit(self, batch: Batch) -> None:

@@ -132,7 +132,7 @@ def test_ctrl_c_while_logging_leaves_no_running_run(folder):
 
 
 @pytest.mark.slow
-def test_a_full_disk_is_named_and_the_rerun_mends_it(folder, expected, require):
+def test_a_full_disk_is_named_and_the_rerun_repairs_it(folder, expected, require):
     require("unshare", root=True)
     folder.write("slow", "")
     script = """
@@ -142,13 +142,13 @@ def test_a_full_disk_is_named_and_the_rerun_mends_it(folder, expected, require):
     out = folder.run(
         *SWEEP, *QUIET, "cluster=serial", prefix=["unshare", "--mount", "sh", "-c", script, "sh"]
     )
-    assert "No space left on device. Mend that, and the same command resumes." in out
+    assert "No space left on device. Fix that, and the same command resumes." in out
     assert "status 2" in out
     assert " 0 reused" not in out
     assert folder.table().equals(expected)
 
 
-def test_a_truncated_part_or_table_is_named_and_the_rerun_mends_it(folder, expected):
+def test_a_truncated_part_or_table_is_named_and_the_rerun_repairs_it(folder, expected):
     (folder.path / "undisturbed").rename(folder.path / "results")
     for path in (
         min(folder.path.glob("results/cache/*/*.parquet")),

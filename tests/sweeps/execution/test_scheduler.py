@@ -47,7 +47,7 @@ def test_each_missing_point_is_done_once_when_costs_jump():
     assert sorted(backend.finished) == list(zip(*grid.at(np.flatnonzero(missing)), strict=True))
 
 
-def test_cheap_points_travel_together_and_dear_ones_alone():
+def test_cheap_points_travel_together_and_costly_ones_alone():
     grid = Grid.parse("lin:1:100:100", "lin:2:101:100")
     everything = np.ones(len(grid), dtype=bool)
     assert len(run("spectrum", grid, everything, lambda sizes: 0 * sizes + 1e-3).batches) < 60
@@ -113,10 +113,10 @@ class Timed:
         return [(batch, outcome)]
 
 
-@pytest.mark.parametrize("dear", [range(1, 41), range(19_961, 20_001), range(500, 20_001, 500)])
-def test_milliseconds_and_minutes_mix_without_stragglers(dear):
+@pytest.mark.parametrize("costly", [range(1, 41), range(19_961, 20_001), range(500, 20_001, 500)])
+def test_milliseconds_and_minutes_mix_without_stragglers(costly):
     def cost(sizes):
-        return np.where(np.isin(sizes, dear), 60, 1e-3)
+        return np.where(np.isin(sizes, costly), 60, 1e-3)
 
     grid = Grid.parse("lin:1:20000:20000", 10)
     backend = run("spectrum", grid, np.ones(len(grid), dtype=bool), cost, Timed)
