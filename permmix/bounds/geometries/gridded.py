@@ -4,7 +4,7 @@ Members between the grid's may do anything, so no bracket from here is proven.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
@@ -28,6 +28,11 @@ _FEWEST, _MOST = 17, 129  # members in the grid
 _ROUNDS = 24
 _STEERABLE = 30000  # nodes
 _FINE, _COARSE = 0.02, 0.7  # neighbours' Rényi divergence: enough, and too much to say anything between them
+
+# Error allowances. The Hellinger distance H between two members is a norm of differences of √density, so
+# rounding in the densities moves it by an absolute amount, however small the class is.
+_DENSITY_ROUNDING = 2e-14  # on H: about 100 ulps in each log-density
+_ROUGH_QUADRATURE = 1e-4  # relative, on H²: the most that a rough channel is allowed to err by
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ class GriddedGeometry(Geometry):
 
     def partition(self, k: int) -> Partition:
         upper, starts = best_runs(self._grid.renyi, k, share_ends=True)
-        lower = least_diameter(self._grid.renyi, k)
+        lower, upper = self._lowered(least_diameter(self._grid.renyi, k), 2), float(self._raised(upper))
         edges, check = self._grid.members[starts[1:]], self.space.family.check_atoms
         return Partition(lower, upper, False, cell_of=lambda atoms: np.searchsorted(edges, check(atoms)))
 
@@ -84,13 +89,14 @@ class GriddedGeometry(Geometry):
         traces = np.array([self._capacity(run) for run in runs])
         count = int(min(1.5 * traces.max() + 2, 32))
         diameters = [[best_runs(renyi[run, run], k + 1, True)[0] for k in range(count)] for run in runs]
-        return Caps(-np.array(diameters) - 1e-300, np.full(len(runs), np.inf), traces, 1)
+        return Caps(-self._raised(np.array(diameters)), np.full(len(runs), np.inf), traces, 1)
 
     def cell_guesses(self, n: int) -> list[float]:
         return [1, 3, 9, 27]
 
     def find_prior(self) -> tuple[float, Mixture | None]:
-        return max(((information(one.singles), one.singles) for one in self._layouts), key=lambda one: one[0])
+        prior = max((one.singles for one in self._layouts), key=information)
+        return self._lowered(information(prior), 2), prior
 
     def search(self, n: int) -> Witness:
         ends = self._layouts[0]
@@ -101,10 +107,30 @@ class GriddedGeometry(Geometry):
         if n > 2 and 1e-6 < found.value < CROWD and self._grid.roots.shape[1] <= _STEERABLE:
             with suppress(ValueError):  # the family refuses a member between the grid's
                 found = best([found, _crowd(self, min(n, CROWD))])
-        return found
+        return replace(found, value=self._lowered(found.value, 4))
 
     def limit(self) -> Witness:
-        return best_limit(self._layouts)
+        found = best_limit(self._layouts)
+        return replace(found, value=self._lowered(found.value, 4))
+
+    @cached_property
+    def _distance_error(self) -> float:
+        """The absolute error allowed on a Hellinger distance: rounding, and what two quadratures differ by."""
+        ends = Mixture(self.space.family, [self.space.low, self.space.high])
+        if self._grid.renyi[0, -1] > _FINE:
+            return _DENSITY_ROUNDING
+        channel = ends.channel()
+        fine = np.linalg.norm(np.diff(np.exp(channel.log_masses() / 2), axis=1))
+        rough = np.linalg.norm(self._grid.roots[0] - self._grid.roots[-1])
+        return float(_DENSITY_ROUNDING + channel.error + 2 * abs(fine - rough))
+
+    def _raised(self, squares: Floats | float) -> Floats:
+        """Round up quantities that grow like H² in a small class, as divergences and the capacity do."""
+        return (np.sqrt(squares) + self._distance_error) ** 2 * (1 + _ROUGH_QUADRATURE)
+
+    def _lowered(self, value: float, power: int) -> float:
+        """Round down a quantity that grows like this power of H in a small class."""
+        return float(max(value ** (1 / power) - self._distance_error, 0.0) ** power)
 
     @cached_property
     def _grid(self) -> _Grid:
@@ -125,7 +151,10 @@ class GriddedGeometry(Geometry):
         if np.diag(self._grid.renyi[run, run], 1).max() > _COARSE:
             return np.inf
         top, bottom = self._grid.roots[run].max(axis=0), self._grid.roots[run].min(axis=0)
-        return max(float(np.square(top - bottom).sum() - (1 - top @ bottom) ** 2), 0.0)
+        # Quadrature leaves each member's total mass off 1, by far more than a tiny class's own shortfall.
+        mass_error = np.abs(np.square(self._grid.roots[run]).sum(axis=1) - 1).max() + _DENSITY_ROUNDING
+        shortfall = max(abs(1 - top @ bottom) - 2 * mass_error, 0.0)
+        return float(self._raised(max(np.square(top - bottom).sum() - shortfall**2, 0.0)))
 
     @cached_property
     def _layouts(self) -> list[Layout]:
