@@ -1,9 +1,6 @@
 """Classes of laws, the paper's 𝒫.
 
-Each is the image under `from_unit` of a convex unit body, in which `even_points` places k points evenly
-(two are
-a farthest pair) and `random_points` at random. `contrast` is a null member and a signal at the edge.
-`holds` says whether all of some atoms, valid for the family, are members.
+Each class is the image under `from_unit` of a unit body, in which designs place their points.
 """
 
 from dataclasses import dataclass
@@ -15,12 +12,29 @@ from permmix._numerics.point_sets import random_in_ball, spread_in_ball, spread_
 from permmix._numerics.types import Floats
 from permmix.families import Categorical, Gaussian, ScalarFamily, ScipyFamily
 
-MAX_DIM = 1000
+MAX_DIM = 1000  # a stated limit, on dimensions and on categories
 
 
 @dataclass(frozen=True)
 class Interval:
-    """The members of a scalar family with low ≤ θ ≤ high."""
+    """The members of a scalar family with low ≤ θ ≤ high.
+
+    Parameters
+    ----------
+    family : ScalarFamily or ScipyFamily
+        A family with one real parameter, such as `Poisson()`.
+    low, high : float
+        The ends, which are members.
+
+    References
+    ----------
+    Cases 1 to 3 of Corollary 1.6 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> pm.Interval(pm.Poisson(), 0, 16).from_unit(np.array([0, 0.5, 1])).tolist()
+    [0.0, 4.0, 16.0]
+    """
 
     family: ScalarFamily | ScipyFamily
     low: float
@@ -46,22 +60,43 @@ class Interval:
         return np.where(fractions <= 0, self.low, np.where(fractions >= 1, self.high, inner))
 
     def even_points(self, k: int) -> Floats:
+        """Return k evenly spread points of [0, 1], for `from_unit`. Two are a farthest pair."""
         return np.linspace(0, 1, k)
 
     def random_points(self, k: int, rng: np.random.Generator) -> Floats:
+        """Return k points of [0, 1] drawn with `rng`, for `from_unit`."""
         return np.sort(rng.random(k))
 
     def null_and_signal(self) -> Floats:
+        """Return two atoms: a null member, and a signal at the edge of the class."""
         null = float(np.clip(self.family.from_natural(0.0), self.low, self.high))
         return np.array([null, self.high if null < self.high else self.low])
 
     def contains(self, atoms: Floats) -> bool:
+        """Return whether all of `atoms`, which must be valid for the family, are members."""
         return atoms.ndim == 1 and bool(self.low <= atoms.min() and atoms.max() <= self.high)
 
 
 @dataclass(frozen=True)
 class Ball:
-    """The laws N(θ, I) in `dim` dimensions with ‖θ‖ ≤ radius."""
+    """The laws N(θ, I) whose mean θ lies in a ball around the origin.
+
+    Parameters
+    ----------
+    dim : int
+        The dimension, from 1 to 1000.
+    radius : float
+        The largest ‖θ‖.
+
+    References
+    ----------
+    Case 4 of Corollary 1.6 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> pm.Ball(2, 5).contains(np.array([[3.0, 4.0]]))
+    True
+    """
 
     dim: int
     radius: float
@@ -77,24 +112,46 @@ class Ball:
         return Gaussian()
 
     def from_unit(self, points: Floats) -> Floats:
-        return self.radius * points + 0.0
+        """Return the atoms for these `points` of the unit ball."""
+        return self.radius * points + 0.0  # adding 0 turns −0 into 0
 
     def even_points(self, k: int) -> Floats:
+        """Return k evenly spread points of the unit ball, for `from_unit`. Two are a farthest pair."""
         return spread_in_ball(k, self.dim).copy()
 
     def random_points(self, k: int, rng: np.random.Generator) -> Floats:
+        """Return k points of the unit ball drawn with `rng`, for `from_unit`."""
         return random_in_ball(k, self.dim, rng)
 
     def null_and_signal(self) -> Floats:
+        """Return two atoms: a null member, and a signal at the edge of the class."""
         return np.outer([0, self.radius], np.eye(self.dim)[0])
 
     def contains(self, atoms: Floats) -> bool:
+        """Return whether all of `atoms`, which must be valid for the family, are members."""
         return atoms.shape[1:] == (self.dim,) and bool(np.linalg.norm(atoms, axis=1).max() <= self.radius)
 
 
 @dataclass(frozen=True)
 class Simplex:
-    """The laws on this many categories that give the first a probability of at least `floor`."""
+    """The categorical laws that give the first category a probability of at least `floor`.
+
+    Parameters
+    ----------
+    categories : int
+        Their number, from 2 to 1000.
+    floor : float
+        The least probability of the first category, from 0 to 1.
+
+    References
+    ----------
+    Case 5 of Corollary 1.6 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> pm.Simplex(3, 0.25).null_and_signal().tolist()
+    [[1.0, 0.0, 0.0], [0.25, 0.75, 0.0]]
+    """
 
     categories: int
     floor: float
@@ -114,15 +171,19 @@ class Simplex:
         return self.floor * np.eye(self.categories)[0] + (1 - self.floor) * points
 
     def even_points(self, k: int) -> Floats:
+        """Return k evenly spread points of the unit simplex, for `from_unit`. Two are a farthest pair."""
         return spread_in_simplex(k, self.categories).copy()
 
     def random_points(self, k: int, rng: np.random.Generator) -> Floats:
+        """Return k points of the unit simplex drawn with `rng`, for `from_unit`."""
         return rng.dirichlet(np.full(self.categories, 0.5), k)  # uniform in the Hellinger metric
 
     def null_and_signal(self) -> Floats:
+        """Return two atoms: a null member, and a signal at the edge of the class."""
         return self.from_unit(np.eye(self.categories)[:2])
 
     def contains(self, atoms: Floats) -> bool:
+        """Return whether all of `atoms`, which must be valid for the family, are members."""
         return atoms.shape[1:] == (self.categories,) and bool(atoms[:, 0].min() >= self.floor)
 
 

@@ -1,4 +1,4 @@
-"""Brackets for a whole class of laws. docs/bounds.md has the proofs."""
+"""Bounds on log(1 + χ²) over a whole class of laws. "Step k" in this package is a step of docs/proofs.md."""
 
 from permmix.bounds import rates
 from permmix.bounds._capacity import Capacity, capacity

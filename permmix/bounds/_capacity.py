@@ -4,7 +4,7 @@ from copy import copy
 from dataclasses import dataclass, field
 
 from permmix.bounds.geometries import geometry_for
-from permmix.bounds.rounding import down, up
+from permmix.bounds.rounding import round_down, round_up
 from permmix.mixture import Mixture
 from permmix.results import Bracket
 from permmix.spaces import Space
@@ -12,18 +12,57 @@ from permmix.spaces import Space
 
 @dataclass(frozen=True, kw_only=True)
 class Capacity(Bracket):
-    """A bracket whose `lower` end is reached by `prior`, a mixture whose counts are proportions.
+    """A bracket on the χ² capacity, with a prior that reaches its lower end.
 
-    It is None where it would have over a million atoms, evenly spaced.
+    Attributes
+    ----------
+    lower, upper : float
+        The two ends.
+    proven : bool
+        Whether a theorem backs the upper end. It is false for a user's family.
+    prior : Mixture or None
+        Its counts are proportions. It is None where it would have over a million evenly spaced atoms.
+
+    References
+    ----------
+    Equation 12 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> pm.capacity(pm.Interval(pm.Gaussian(), -1, 1)).prior.atoms.tolist()
+    [-1.0, 1.0]
     """
 
     prior: Mixture | None = field(compare=False)
 
 
 def capacity(space: Space) -> Capacity:
-    """The χ² capacity of eq. 12, which is the most that λ₂ + λ₃ + … can be."""
+    """Bound the χ² capacity of a class: the most that λ₂ + λ₃ + … can be over its mixtures.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The laws to choose from.
+
+    Returns
+    -------
+    Capacity
+        `lower` and `upper` enclose the capacity, and `prior` reaches `lower`.
+
+    References
+    ----------
+    Equation 12 of arXiv:2509.12584; steps 5, 6, 13, 14 and 19 of docs/proofs.md.
+
+    Examples
+    --------
+    >>> result = pm.capacity(pm.Simplex(4, 0.1))
+    >>> round(result.lower, 6), round(result.upper, 6)
+    (2.7, 2.7)
+    """
     geometry = geometry_for(space)
     if geometry.only_member is not None:
         return Capacity(0.0, 0.0, prior=Mixture(space.family, [geometry.only_member]))
     lower, prior = geometry.prior
-    return Capacity(down(lower), up(geometry.whole.traces[0]), geometry.proven, prior=copy(prior))
+    return Capacity(
+        round_down(lower), round_up(geometry.class_bounds.traces[0]), geometry.proven, prior=copy(prior)
+    )

@@ -13,10 +13,31 @@ from permmix.spaces import Space
 
 @dataclass(frozen=True, kw_only=True)
 class WorstCase(Bracket):
-    """A bracket whose `lower` end is reached by `witness`.
+    """A bracket on the worst case V* over a class, with a mixture that reaches its lower end.
 
-    `upper_method` names the bound that won and `lower_method` the method that valued the witness. If that
-    is "limit", the witness's counts are proportions, and it reaches `lower` as they all grow.
+    Attributes
+    ----------
+    lower, upper : float
+        The two ends.
+    proven : bool
+        Whether a theorem backs the upper end. It is false for a user's family.
+    witness : Mixture
+        The mixture that reaches `lower`.
+    lower_method : str
+        The method that valued the witness. If it is "limit", the witness's counts are proportions, and it
+        reaches `lower` as they all grow.
+    upper_method : str
+        The name of the least of `permmix.bounds.upper_bounds`.
+
+    References
+    ----------
+    Equations 11 and 17 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> result = pm.worst_case(pm.Interval(pm.Gaussian(), -0.5, 0.5), n=100)
+    >>> result.witness.atoms.tolist(), result.upper_method
+    ([-0.5, 0.5], 'series')
     """
 
     witness: Mixture = field(compare=False)
@@ -25,9 +46,30 @@ class WorstCase(Bracket):
 
 
 def worst_case(space: Space, n: int | None = None) -> WorstCase:
-    """A bracket on log(1 + χ²(𝒫, n)) of eq. 17, or without n on log(1 + χ²(𝒫)) of eq. 11.
+    """Bound V*, the largest log(1 + χ²) over all mixtures drawn from a class of laws.
 
-    Eq. 17 is a maximum over every m ≤ n, so the witness may have fewer than n items.
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The laws to choose from.
+    n : int, optional
+        The largest number of items. By default, any number.
+
+    Returns
+    -------
+    WorstCase
+        `lower` and `upper` enclose the worst case. `witness` is a mixture that attains `lower`; it may have
+        fewer than `n` items.
+
+    References
+    ----------
+    Equations 11 and 17 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> result = pm.worst_case(pm.Interval(pm.Poisson(), 0, 50), n=10**6)
+    >>> round(result.lower, 1)
+    10.4
     """
     geometry = geometry_for(space)
     n = None if n is None else check_n(n)

@@ -14,16 +14,32 @@ from permmix.results import Bracket
 
 @dataclass(frozen=True, kw_only=True)
 class Partition(Bracket):
-    """A bracket on D_k, with a partition into at most k cells whose diameters are at most `upper`.
+    """A bracket on the Rényi partition diameter D_k, with a partition that reaches its upper end.
 
-    `cell_of(atoms)` numbers each member's cell, from 0.
+    Attributes
+    ----------
+    lower, upper : float
+        The two ends.
+    proven : bool
+        Whether a theorem backs them. It is false for a user's family.
+    cell_of : callable
+        From members of the class to the numbers of their cells, from 0 to at most k − 1.
+
+    References
+    ----------
+    Equation 13 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> pm.partition_diameter(pm.Interval(pm.Gaussian(), 0, 6), 3).cell_of([1, 3, 5]).tolist()
+    [0, 1, 2]
     """
 
     cell_of: Callable[[ArrayLike], Ints] = field(compare=False, repr=False)
 
 
 def best_runs(renyi: Floats, k: int, share_ends: bool = False) -> tuple[float, list[int]]:
-    """The least diameter of at most k runs of consecutive members, and where each run starts."""
+    """The least diameter of at most k runs of consecutive members, and where each run starts (step 1)."""
     spans = _spans(renyi)
     levels = np.unique(spans)
     levels = levels[levels >= np.diag(spans, int(share_ends)).max()]

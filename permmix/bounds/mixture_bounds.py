@@ -5,35 +5,118 @@ import math
 import numpy as np
 from scipy.special import logsumexp
 
-from permmix.bounds.rounding import down, up
+from permmix.bounds.rounding import round_down, round_up
 from permmix.flows import log_flows
 from permmix.mixture import Mixture
 from permmix.spectra import Spectrum, spectrum
 
 
 def eigenvalue_bound(mixture: Mixture) -> float:
-    """Eq. 16: −Σ log(1 − λ), an upper bound for this mixture and for any with its proportions."""
-    return up(-spectrum(mixture).log_gaps.sum())
+    """Bound one mixture's log(1 + χ²) from above by −Σ log(1 − λ).
+
+    Parameters
+    ----------
+    mixture : Mixture
+        The atoms and their counts.
+
+    Returns
+    -------
+    float
+        An upper bound for this mixture, and for any with its proportions.
+
+    References
+    ----------
+    Equation 16 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> mixture = pm.Mixture(pm.Gaussian(), [0, 6])
+    >>> round(pm.bounds.eigenvalue_bound(mixture), 2)
+    5.48
+    """
+    return round_up(-spectrum(mixture).log_gaps.sum())
 
 
 def product_bound(mixture: Mixture) -> float:
-    """Theorem 1.5: −½ Σ log(1 − λ²), a lower bound over all n for any class that holds these atoms.
+    """Give −½ Σ log(1 − λ²), the limit of log(1 + χ²) as all counts grow in proportion.
 
-    It is no bound on this mixture's own value, which can lie on either side.
+    Parameters
+    ----------
+    mixture : Mixture
+        The atoms and their counts.
+
+    Returns
+    -------
+    float
+        A lower bound on V* over all n, for any class that holds these atoms. It is no bound on this mixture's
+        own value, which can lie on either side.
+
+    References
+    ----------
+    Theorem 1.5 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> mixture = pm.Mixture(pm.Gaussian(), [0, 6])
+    >>> round(pm.bounds.product_bound(mixture), 2)
+    2.4
     """
-    return down(spectrum(mixture).limiting_log1p_chi2)
+    return round_down(spectrum(mixture).limiting_log1p_chi2)
 
 
 def second_eigenvalue_bound(mixture: Mixture) -> float:
-    """Eq. 15: the first term of `product_bound`, and a lower bound in the same sense."""
+    """Give −½ log(1 − λ₂²), the first term of `product_bound`.
+
+    Parameters
+    ----------
+    mixture : Mixture
+        The atoms and their counts.
+
+    Returns
+    -------
+    float
+        A lower bound on V* over all n, for any class that holds these atoms. It is no bound on this mixture's
+        own value, which can lie on either side.
+
+    References
+    ----------
+    Equation 15 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> mixture = pm.Mixture(pm.Gaussian(), [0, 6])
+    >>> round(pm.bounds.second_eigenvalue_bound(mixture), 2)
+    2.4
+    """
     found = spectrum(mixture)
-    return down(Spectrum(found.eigenvalues[:2], found.log_gaps[:1]).limiting_log1p_chi2)
+    return round_down(Spectrum(found.eigenvalues[:2], found.log_gaps[:1]).limiting_log1p_chi2)
 
 
 def diagonal_bound(mixture: Mixture) -> float:
-    """Theorem 1.5's second form: −½ log n − ½ Σ log(1 − A_ii²), over all items but that of least A_ii.
+    """Give −½ log n − ½ Σ log(1 − A_ii²), over all items but that of least A_ii.
 
     It is never above `product_bound`, and is negative unless the items are well apart.
+
+    Parameters
+    ----------
+    mixture : Mixture
+        The atoms and their counts.
+
+    Returns
+    -------
+    float
+        A lower bound on V* over all n, for any class that holds these atoms. It is no bound on this mixture's
+        own value, which can lie on either side.
+
+    References
+    ----------
+    The second form of Theorem 1.5 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> mixture = pm.Mixture(pm.Gaussian(), [0, 6])
+    >>> round(pm.bounds.diagonal_bound(mixture), 2)
+    2.4
     """
     channel = mixture.channel()
     h, flows = channel.counts, log_flows(channel)
@@ -43,4 +126,4 @@ def diagonal_bound(mixture: Mixture) -> float:
     log_rests = np.where(h == 1, logsumexp(flows, axis=1), np.log1p(-np.minimum(own, 0.5)))
     kept = h - (np.arange(len(h)) == own.argmin())
     total = -0.5 * float(kept[kept > 0] @ (log_rests + np.log1p(own))[kept > 0])
-    return down(total) - up(0.5 * math.log(mixture.n))
+    return round_down(total) - round_up(0.5 * math.log(mixture.n))

@@ -8,16 +8,35 @@ from permmix._numerics.point_sets import farthest_first
 from permmix._numerics.types import Ints
 from permmix.bounds.cells import Partition, best_runs, least_diameter
 from permmix.bounds.geometries import geometry_for, has_proofs
-from permmix.bounds.rounding import down, up
+from permmix.bounds.rounding import round_down, round_up
 from permmix.mixture import MAX_N, Mixture
 from permmix.spaces import Space
 
 
 def partition_diameter(space: Space | Mixture, k: int) -> Partition:
-    """D_k of eq. 13: the least that the largest Rényi-½ diameter among k cells can be.
+    """Bound D_k: the least that the largest Rényi-½ diameter among k cells of a class can be.
 
-    A Mixture stands for the finite set of its atoms. On an interval of a built-in family, and on a finite
-    set of its scalars, the two ends differ by rounding alone.
+    Parameters
+    ----------
+    space : Interval, Ball, Simplex or Mixture
+        The laws to partition. A Mixture stands for the finite set of its atoms.
+    k : int
+        The number of cells.
+
+    Returns
+    -------
+    Partition
+        On an interval of a built-in family, and on a finite set of its scalars, the two ends differ by
+        rounding alone.
+
+    References
+    ----------
+    Equation 13 of arXiv:2509.12584; steps 1, 15, 16 and 20 of docs/proofs.md.
+
+    Examples
+    --------
+    >>> round(pm.partition_diameter(pm.Interval(pm.Poisson(), 4, 64), 3).upper, 6)
+    4.0
     """
     check_range("k", k, 1, MAX_N, whole=True)
     if isinstance(space, Mixture):
@@ -29,6 +48,7 @@ def partition_diameter(space: Space | Mixture, k: int) -> Partition:
 
 
 def _of_atoms(mixture: Mixture, k: int) -> Partition:
+    """Step 1 for a finite set: the better of runs and of cells around members chosen farthest first."""
     mixture.check_size()
     family, members = mixture.family, mixture.distinct.atoms
     renyi = family.pairwise_renyi(members)
@@ -49,5 +69,8 @@ def _of_atoms(mixture: Mixture, k: int) -> Partition:
         return labels[both.labels[len(members) :]]
 
     return Partition(
-        down(lower, 1e-12), up(upper, 1e-12) if upper else 0.0, has_proofs(family), cell_of=cell_of
+        round_down(lower, 1e-12),
+        round_up(upper, 1e-12) if upper else 0.0,
+        has_proofs(family),
+        cell_of=cell_of,
     )

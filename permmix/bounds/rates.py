@@ -11,18 +11,37 @@ from permmix.spaces import Ball, Interval, Simplex, Space, check_space
 
 __all__ = ["family_rates", "finite_rate", "partition_rate", "phase_boundaries"]
 
-_SUMMED = 256
+_SUMMED = 256  # cost model: terms of `partition_rate` that are summed one by one
 
 
 def partition_rate(space: Space) -> float:
-    """Theorem 1.3 without its constant: Σ D_k over k ≤ C + 1, plus (C + 1) log₊ log C.
+    """Give Theorem 1.3 without its constant: Σ D_k over k ≤ C + 1, plus (C + 1) log₊ log C.
 
     C and D_k are the upper ends of their brackets. Past 256 terms, D_k is read at steps of 2%.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+
+    Returns
+    -------
+    float
+        A rate for V* over all n. It is not a bound.
+
+    References
+    ----------
+    Theorem 1.3 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> round(pm.bounds.rates.partition_rate(pm.Interval(pm.Gaussian(), -4, 4)))
+    27
     """
     geometry = geometry_for(space)
     if geometry.only_member is not None:
         return 1.0
-    if not (capacity := float(geometry.whole.traces[0])) < 1e300:
+    if not (capacity := float(geometry.class_bounds.traces[0])) < 1e300:
         return math.inf
     total, k = 0.0, 1
     while k <= capacity + 1:
@@ -32,9 +51,28 @@ def partition_rate(space: Space) -> float:
 
 
 def family_rates(space: Space) -> tuple[float, float] | None:
-    """Corollary 1.6's rates over all n, from below and from above; None outside its five cases.
+    """Give the paper's rates for V* over all n, from below and from above.
 
     Their logarithms are log₊, so that the two stay in order at small sizes.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+
+    Returns
+    -------
+    tuple of two floats, or None
+        The lower and the upper rate, which are not bounds. None outside the corollary's five cases.
+
+    References
+    ----------
+    Corollary 1.6 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> pm.bounds.rates.family_rates(pm.Interval(pm.Gaussian(), -4, 4))
+    (16.0, 16.0)
     """
     check_space(space)
     if isinstance(space, Simplex):
@@ -53,7 +91,30 @@ def family_rates(space: Space) -> tuple[float, float] | None:
 
 
 def finite_rate(space: Space, n: int) -> float | None:
-    """Corollary 1.8's rate at n; None outside its two families, and past its largest size."""
+    """Give the paper's rate for V* with at most n items.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+    n : int
+        The largest number of items.
+
+    Returns
+    -------
+    float or None
+        A rate, which is not a bound. None except for Gaussian means on a line and Poisson rates from 0, and
+        past the corollary's largest size.
+
+    References
+    ----------
+    Corollary 1.8 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> pm.bounds.rates.finite_rate(pm.Interval(pm.Gaussian(), -0.5, 0.5), 100)
+    0.0625
+    """
     if phase_boundaries(space, n) is None or (mu := _half_length(space)) is None:
         return None
     if mu > n ** (0.995 if type(space.family) is Poisson else 0.99):
@@ -62,10 +123,29 @@ def finite_rate(space: Space, n: int) -> float | None:
 
 
 def phase_boundaries(space: Space, n: int) -> tuple[float, float] | None:
-    """The two sizes near which Corollary 1.8 changes regime; None where the paper gives none.
+    """Give the two sizes near which `finite_rate` changes regime.
 
-    They are σ and σ√(log n) for Gaussian means with |θ| ≤ size, and 1 and log n for Poisson rates
-    in [0, size].
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+    n : int
+        The largest number of items.
+
+    Returns
+    -------
+    tuple of two floats, or None
+        σ and σ√(log n) for Gaussian means with |θ| ≤ size, and 1 and log n for Poisson rates in [0, size].
+        None for any other class.
+
+    References
+    ----------
+    Corollary 1.8 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> pm.bounds.rates.phase_boundaries(pm.Interval(pm.Poisson(), 0, 5), 100)
+    (1.0, 4.605...)
     """
     check_space(space)
     check_n(n)

@@ -10,18 +10,42 @@ import numpy as np
 
 from permmix._numerics.stirling import log_even_peak
 from permmix._numerics.types import Floats
-from permmix.bounds.eigenvalue_bounds import Caps
+from permmix.bounds.eigenvalue_bounds import EigenvalueBounds
 from permmix.bounds.geometries import Geometry, geometry_for
-from permmix.bounds.rounding import up
+from permmix.bounds.rounding import round_up
 from permmix.mixture import check_n
 from permmix.spaces import Space
 
-# Numbers of cells worth trying: every small one, then steps of 8%, across which the best bound barely moves.
+# Search heuristic. Numbers of cells to try: every small one, then steps of 8%, across which the bound
+# barely moves.
 _CELLS = np.unique(np.round(1.08 ** np.arange(400))).astype(np.int64).tolist()
 
 
 def upper_bounds(space: Space, n: int | None = None) -> dict[str, float]:
-    """Every bound that applies to mixtures of at most n items, or of any number, by name."""
+    """List every upper bound on the worst case V* that applies to a class.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+    n : int, optional
+        The largest number of items. By default, any number.
+
+    Returns
+    -------
+    dict of str to float
+        The bounds by name. `worst_case` takes the least.
+
+    References
+    ----------
+    Steps 7 to 11 of docs/proofs.md.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -3, 3)
+    >>> sorted(pm.bounds.upper_bounds(space))
+    ['diameter', 'series', 'spectral']
+    """
     bounds = {
         "spectral": spectral_bound(space, n),
         "series": series_bound(space, n),
@@ -33,54 +57,206 @@ def upper_bounds(space: Space, n: int | None = None) -> dict[str, float]:
         value, cells = covering_bound(space, n)
         bounds[f"covering by {cells} cell{'s' * (cells > 1)}"] = value
     if n == 2:
-        bounds["two items"] = up(math.log1p(geometry_for(space).whole.filled[0][0, 0] ** 2))
+        bounds["two items"] = round_up(math.log1p(geometry_for(space).class_bounds.majorant[0][0, 0] ** 2))
     return bounds
 
 
 def eigenvalue_caps(space: Space) -> Floats:
-    """Lower bounds on log(1 − λ) for λ₂, λ₃, … of any mixture. The last holds for all later ones too."""
-    return geometry_for(space).whole.log_gaps[0].copy()
+    """Bound each eigenvalue of the overlap matrix, over all mixtures from a class.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+
+    Returns
+    -------
+    ndarray
+        Lower bounds on log(1 − λ) for λ₂, λ₃, … in turn. The last holds for all later ones too.
+
+    References
+    ----------
+    Steps 2 to 4 of docs/proofs.md.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -3, 3)
+    >>> (-np.expm1(pm.bounds.eigenvalue_caps(space)[:2])).round(3).tolist()
+    [0.996, 0.803]
+    """
+    return geometry_for(space).class_bounds.log_gaps[0].copy()
 
 
 def spectral_bound(space: Space, n: int | None = None) -> float:
-    """Eq. 16 over the class, for at most n items or any number: Theorem 1.3 with numbers in it."""
-    return up(_caps(space, n).spectral[0])
+    """Bound V* by the product of the spectral gaps: Theorem 1.3 with numbers in it.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+    n : int, optional
+        The largest number of items. By default, any number.
+
+    Returns
+    -------
+    float
+        An upper bound on V*.
+
+    References
+    ----------
+    Equation 16 of arXiv:2509.12584; step 7 of docs/proofs.md.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -3, 3)
+    >>> round(pm.bounds.spectral_bound(space), 1)
+    8.0
+    """
+    return round_up(_class_bounds(space, n).spectral[0])
 
 
 def series_bound(space: Space, n: int | None = None) -> float:
-    """From the expansion of χ² by degree, for at most n items or any number. It suits small classes only."""
-    return up(_caps(space, n).series[0])
+    """Bound V* by the expansion of χ² in powers of the centred overlap matrix. It suits small classes.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+    n : int, optional
+        The largest number of items. By default, any number.
+
+    Returns
+    -------
+    float
+        An upper bound on V*.
+
+    References
+    ----------
+    Step 8 of docs/proofs.md.
+
+    Examples
+    --------
+    >>> round(pm.bounds.series_bound(pm.Interval(pm.Gaussian(), -0.1, 0.1)), 5)
+    0.0001
+    """
+    return round_up(_class_bounds(space, n).series[0])
 
 
 def diameter_bound(space: Space) -> float:
-    """C(D₁ + 1), at any n: the earlier bound that Theorem 1.3 improves on."""
+    """Bound V* at any n by C(D₁ + 1), the earlier bound that Theorem 1.3 improves on.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+
+    Returns
+    -------
+    float
+        An upper bound on V*.
+
+    References
+    ----------
+    Han and Niles-Weed, arXiv:2408.09341; step 7 of docs/proofs.md.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -3, 3)
+    >>> round(pm.bounds.diameter_bound(space))
+    24
+    """
     geometry = geometry_for(space)
     if geometry.only_member is not None:
         return 0.0
-    return up(geometry.whole.traces[0] * (geometry.partition(1).upper + 1))
+    return round_up(geometry.class_bounds.traces[0] * (geometry.partition(1).upper + 1))
 
 
 def permutation_bound(n: int) -> float:
-    """log(nⁿ/n!), for any n laws."""
+    """Give log(nⁿ/n!), which bounds log(1 + χ²) for any n laws.
+
+    Parameters
+    ----------
+    n : int
+        The largest number of items.
+
+    Returns
+    -------
+    float
+        An upper bound on V*.
+
+    References
+    ----------
+    Equation 14 of arXiv:2509.12584; step 10 of docs/proofs.md.
+
+    Examples
+    --------
+    >>> round(pm.bounds.permutation_bound(2), 4)
+    0.6931
+    """
     n = check_n(n)
-    return up(-float(log_even_peak(n, n)))
+    return round_up(-float(log_even_peak(n, n)))
 
 
 def truncated_bound(space: Space, n: int) -> float:
-    """`spectral_bound` for at most n items, where no eigenvalue can add much more than log n."""
-    return up(_caps(space, n).truncated(check_n(n))[0])
+    """Bound V* as `spectral_bound` does, using that no eigenvalue can add much more than log n.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+    n : int
+        The largest number of items.
+
+    Returns
+    -------
+    float
+        An upper bound on V*. It is finite even for a class with mutually singular members.
+
+    References
+    ----------
+    Step 11 of docs/proofs.md.
+
+    Examples
+    --------
+    >>> round(pm.bounds.truncated_bound(pm.Simplex(4, 0), 50))
+    12
+    """
+    return round_up(_class_bounds(space, n).truncated(check_n(n))[0])
 
 
 def covering_bound(space: Space, n: int) -> tuple[float, int]:
-    """Theorem 1.7 at the best number of cells found, and that number.
+    """Bound V* by cutting the class into cells, and paying for the number of items in each.
 
     The exact cost of the cell counts stands in for Stirling's bound on it.
+
+    Parameters
+    ----------
+    space : Interval, Ball or Simplex
+        The class of laws.
+    n : int
+        The largest number of items.
+
+    Returns
+    -------
+    bound : float
+        An upper bound on V*, at the best number of cells found.
+    cells : int
+        That number.
+
+    References
+    ----------
+    Theorem 1.7 of arXiv:2509.12584; step 9 of docs/proofs.md.
+
+    Examples
+    --------
+    >>> pm.bounds.covering_bound(pm.Interval(pm.Gaussian(), -20, 20), 1000)[1]
+    11
     """
     geometry, n = geometry_for(space), check_n(n)
 
     def bound(at: int) -> tuple[float, int]:
         within, cells = _within_cells(geometry, _CELLS[at])
-        return up(within - float(log_even_peak(n, min(cells, n)))), cells
+        return round_up(within - float(log_even_peak(n, min(cells, n)))), cells
 
     guesses = [1] if geometry.only_member is not None else geometry.cell_guesses(n)
     best = min(np.searchsorted(_CELLS, np.minimum(guesses, n)).tolist(), key=bound)
@@ -92,12 +268,14 @@ def covering_bound(space: Space, n: int) -> tuple[float, int]:
     return min(bound(0), bound(best))
 
 
-def _caps(space: Space, n: int | None) -> Caps:
-    whole = geometry_for(space).whole
-    return whole if n is None else whole.of_items(check_n(n))
+def _class_bounds(space: Space, n: int | None) -> EigenvalueBounds:
+    bounds = geometry_for(space).class_bounds
+    return bounds if n is None else bounds.of_items(check_n(n))
 
 
 @lru_cache(maxsize=16384)
 def _within_cells(geometry: Geometry, most: int) -> tuple[float, int]:
-    caps = geometry.whole if most == 1 or geometry.only_member is not None else geometry.caps(most)
-    return caps.copies * float(np.minimum(caps.spectral, caps.series).sum()), caps.cells
+    bounds = (
+        geometry.class_bounds if most == 1 or geometry.only_member is not None else geometry.cell_bounds(most)
+    )
+    return bounds.copies * float(np.minimum(bounds.spectral, bounds.series).sum()), bounds.cells

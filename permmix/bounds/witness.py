@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from permmix.bounds.rounding import down
+from permmix.bounds.rounding import round_down
 from permmix.chi2 import log1p_chi2
 from permmix.flows import centred_factor
 from permmix.mixture import Mixture
 
-FEW_ITEMS = 14  # up to here the recursion is cheap, whatever the atoms
+FEW_ITEMS = 14  # cost model: up to here the recursion is cheap, whatever the atoms
 
 
 @dataclass(frozen=True)
 class Witness:
-    """With the method "limit", the counts are proportions, and the value is reached as they all grow."""
+    """A mixture and a lower bound on its log(1 + χ²).
+
+    With the method "limit", the counts are proportions, and the value is reached as they all grow.
+    """
 
     value: float
     method: str
@@ -26,18 +29,18 @@ def best(witnesses: Iterable[Witness]) -> Witness:
     return max(witnesses, key=lambda one: one.value)
 
 
-def valued(mixture: Mixture, method: str | None = None) -> Witness:
-    """Exactly or from below. A value of any other kind proves nothing, and counts as 0."""
+def certify(mixture: Mixture, method: str | None = None) -> Witness:
+    """Value a mixture exactly or from below. A value of any other kind proves nothing, and counts as 0."""
     estimate = log1p_chi2(mixture, method=method, rng=0)
     if estimate.kind not in ("exact", "lower_bound"):
         return Witness(0.0, estimate.method, mixture)
     error = estimate.error if estimate.kind == "exact" else 0.0
-    return Witness(down(estimate.value - error), estimate.method, mixture)
+    return Witness(round_down(estimate.value - error), estimate.method, mixture)
 
 
-def valued_on_line(mixture: Mixture) -> Witness:
-    """For scalar atoms: exactly where that is cheap, and otherwise from below by the chain."""
-    return valued(mixture, None if len(mixture.atoms) <= 3 or mixture.n <= FEW_ITEMS else "chain")
+def certify_on_line(mixture: Mixture) -> Witness:
+    """Value scalar atoms exactly where that is cheap, and otherwise from below by the transfer matrix."""
+    return certify(mixture, None if len(mixture.atoms) <= 3 or mixture.n <= FEW_ITEMS else "chain")
 
 
 def information(prior: Mixture) -> float:

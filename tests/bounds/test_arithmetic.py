@@ -6,7 +6,7 @@ import scipy
 from scipy.stats import poisson
 
 import permmix as pm
-from permmix.bounds.eigenvalue_bounds import Caps
+from permmix.bounds.eigenvalue_bounds import EigenvalueBounds
 from permmix.bounds.geometries import geometry_for
 from permmix.bounds.geometries.interval import search, surrogate
 
@@ -18,45 +18,48 @@ SPACES = [
 
 
 def test_n_items_have_room_for_only_n_minus_1_eigenvalues():
-    caps = Caps(np.log([[0.5, 0.9]]), np.array([9.0]), np.array([9.0]), 1)
+    caps = EigenvalueBounds(np.log([[0.5, 0.9]]), np.array([9.0]), np.array([9.0]), 1)
     assert [caps.of_items(n).traces[0] for n in (2, 3, 6, 1000)] == pytest.approx([0.5, 0.6, 0.9, 9])
 
 
 def test_a_cell_too_small_to_split_has_the_sum_of_its_diameters_as_its_tail():
-    caps = geometry_for(pm.Interval(pm.Poisson(), 1e13, 1e13 + 1)).caps(10**4)
+    caps = geometry_for(pm.Interval(pm.Poisson(), 1e13, 1e13 + 1)).cell_bounds(10**4)
     assert caps.tails[0] == pytest.approx(
         -caps.log_gaps[0, 0] * (1 / np.arange(2, 1e6) ** 2).sum(), rel=1e-4, abs=0
     )
 
 
-def test_the_stand_in_has_poissons_peak():
+def test_the_surrogate_has_poissons_peak():
     for h in (1, 7, 99, 100, 130):
         assert surrogate._log_peak(float(h)) == pytest.approx(poisson.logpmf(h, h), abs=2e-12)
 
 
 @pytest.mark.parametrize("count", [3.0, 40.0, 1e5])
-def test_the_stand_in_is_exact_or_nearly_so_for_two_atoms(count):
+def test_the_surrogate_is_exact_or_nearly_so_for_two_atoms(count):
     mixture = pm.Mixture(pm.Gaussian(), [0, 4], [count, 2 * count])
     flow = np.exp(pm.spectrum(mixture).log_gaps) * count * 2 / 3
     (value,) = surrogate.pair_values(np.log(flow), np.array([count]), np.array([2 * count]))
     assert value == pytest.approx(pm.log1p_chi2(mixture).value, rel=1e-9 if flow < 25 else 1e-3)
 
 
-def test_crowding_is_the_chance_of_leaving_one_way_only():
+def test_exclusion_is_the_chance_of_leaving_one_way_only():
     p, q = 0.02, 0.03
     expected = 50 * np.log((1 - p - q) / (1 - p) / (1 - q))
-    assert surrogate._crowding(50 * p, 50 * q, 50.0) == pytest.approx(expected, rel=1e-6)
-    assert surrogate._crowding(15.0, 15.0, 50.0) < 50 * np.log(0.4 / 0.49) - 100
+    assert surrogate._exclusion(50 * p, 50 * q, 50.0) == pytest.approx(expected, rel=1e-6)
+    assert surrogate._exclusion(15.0, 15.0, 50.0) < 50 * np.log(0.4 / 0.49) - 100
 
 
 @pytest.mark.parametrize("space", SPACES, ids=lambda space: type(space.family).__name__)
-def test_the_stand_in_follows_the_true_value_and_its_own_gradient(space):
-    ruler = geometry_for(space).ruler
+def test_the_surrogate_follows_the_true_value_and_its_own_gradient(space):
+    interval = geometry_for(space).interval
     start = space.family.to_natural(space.low)
-    positions, counts = ruler.length * np.array([0.01, 0.3, 0.68, 0.99]), np.array([60.0, 25.0, 40.0, 90.0])
+    positions, counts = (
+        interval.length * np.array([0.01, 0.3, 0.68, 0.99]),
+        np.array([60.0, 25.0, 40.0, 90.0]),
+    )
 
     def stand_in(positions, counts):
-        flows = ruler.flows(positions[:-1], positions[1:], counts[:-1], counts[1:])
+        flows = interval.flows(positions[:-1], positions[1:], counts[:-1], counts[1:])
         return surrogate.chain_value(flows, counts)
 
     value = stand_in(positions, counts)[0]
@@ -75,7 +78,7 @@ def test_the_stand_in_follows_the_true_value_and_its_own_gradient(space):
         )
 
 
-def test_the_climb_is_given_the_gradient_of_its_loss(monkeypatch):
+def test_the_optimiser_is_given_the_gradient_of_its_loss(monkeypatch):
     minimize, errors = scipy.optimize.minimize, []
 
     def checking(loss, start, **options):
@@ -83,8 +86,8 @@ def test_the_climb_is_given_the_gradient_of_its_loss(monkeypatch):
         return minimize(loss, start, **options)
 
     monkeypatch.setattr(scipy.optimize, "minimize", checking)
-    search._climb(
-        geometry_for(SPACES[0]).ruler, np.array([5.0, 7.0, 6.0]), np.array([9.0, 2.0, 3.0, 6.0]), 20
+    search._local_maximum(
+        geometry_for(SPACES[0]).interval, np.array([5.0, 7.0, 6.0]), np.array([9.0, 2.0, 3.0, 6.0]), 20
     )
     assert np.abs(errors).max() < 1e-3
 

@@ -8,7 +8,7 @@ from scipy import integrate, optimize, spatial, special, stats
 
 import permmix as pm
 from permmix.bounds.geometries.ball import capacity as spheres
-from permmix.bounds.geometries.ball.cones import fans
+from permmix.bounds.geometries.ball.cones import cone_partitions
 from permmix.bounds.geometries.ball.tilings import tilings
 
 
@@ -29,7 +29,7 @@ def test_in_many_dimensions_the_capacity_nears_that_of_orthogonal_means(mu):
 
 
 @pytest.mark.parametrize("mu", [0.7, 1.6, 3])
-def test_a_climb_over_a_discs_priors_ends_just_under_its_capacity(mu):
+def test_an_optimiser_over_a_discs_priors_ends_just_under_its_capacity(mu):
     axis, step = np.linspace(-mu - 5, mu + 5, 50, retstep=True)
     x = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     atoms = mu * directions(80, 2, 0) * np.linspace(0, 1.5, 80).clip(0, 1)[:, None]
@@ -76,15 +76,15 @@ def test_a_huge_balls_capacity_matches_its_envelope(dim):
     assert spheres.ball_capacity(dim, 300) == pytest.approx(bound)
 
 
-def test_a_fans_cones_are_as_wide_as_it_says():
+def test_cones_are_as_wide_as_their_partition_says():
     points = directions(40_000, 3, 2)
-    for fan in fans(3):
-        cones, cosine = fan.cone_of(points), 1
-        for cone, axis in enumerate(fan.axes):
-            own = points[cones == cone]
+    for cones in cone_partitions(3):
+        labels, cosine = cones.cone_of(points), 1
+        for cone, axis in enumerate(cones.axes):
+            own = points[labels == cone]
             rim = own[np.argsort(own @ axis)[:400]]
             cosine = min(cosine, (rim @ rim.T).min())
-        assert 0.8 * fan.angle < math.acos(cosine) <= fan.angle
+        assert 0.8 * cones.angle < math.acos(cosine) <= cones.angle
 
 
 @pytest.mark.parametrize("dim", [2, 3])

@@ -59,8 +59,8 @@ def test_poisson_gap_and_capacity_match_their_definitions(low, high):
     beta = 1 / (1 + np.exp(np.linspace(-12, 12, 2001)))[:, None]
     least = np.log((f * g / (beta * f + (1 - beta) * g)).sum(axis=1).min())
     space = pm.Interval(pm.Poisson(), low, high)
-    ruler = geometry_for(space).ruler
-    assert least - 1e-3 <= ruler.log_gaps(*ruler.whole)[0] <= least
+    interval = geometry_for(space).interval
+    assert least - 1e-3 <= interval.log_gaps(*interval.ends)[0] <= least
     top, bottom = poisson.pmf(x, np.clip(x, low, high)), np.minimum(f, g)
     bound = top.sum() + bottom.sum() - 1 - np.sqrt(top * bottom).sum() ** 2
     assert pm.capacity(space).upper == pytest.approx(bound, rel=1e-7)

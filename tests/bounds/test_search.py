@@ -10,8 +10,8 @@ from scipy.stats import poisson
 
 import permmix as pm
 from permmix.bounds.geometries import geometry_for
-from permmix.bounds.geometries.interval.search import _Layout, _thinned
-from permmix.bounds.witness import valued_on_line
+from permmix.bounds.geometries.interval.search import Candidate, _limit_flows
+from permmix.bounds.witness import certify_on_line
 
 
 def table(space, fractions):
@@ -102,11 +102,13 @@ def test_fourier_inversion_confirms_a_chains_witness(space, n):
 
 def test_a_finalist_too_busy_for_the_chain_is_thinned():
     space = pm.Interval(pm.Gaussian(), 0, 18)
-    busy = _Layout(0.0, np.full(3, 6.0), np.full(4, 2e12))
+    busy = Candidate(0.0, np.full(3, 6.0), np.full(4, 2e12))
     with pytest.raises(ValueError, match="cannot do"):
         pm.log1p_chi2(pm.Mixture(space.family, [0, 6, 12, 18], busy.counts), method="chain")
-    thinned = pm.Mixture(space.family, [0, 6, 12, 18], _thinned(geometry_for(space).ruler, busy).counts)
-    assert valued_on_line(thinned).value == pytest.approx(pm.bounds.product_bound(thinned), rel=0.01)
+    thinned = pm.Mixture(
+        space.family, [0, 6, 12, 18], _limit_flows(geometry_for(space).interval, busy).counts
+    )
+    assert certify_on_line(thinned).value == pytest.approx(pm.bounds.product_bound(thinned), rel=0.01)
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 9))])

@@ -5,7 +5,7 @@ from functools import lru_cache
 from permmix.bounds.geometries.ball.geometry import BallGeometry
 from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.geometries.gridded import GriddedGeometry
-from permmix.bounds.geometries.interval.family_bounds import RULERS
+from permmix.bounds.geometries.interval.family_bounds import FAMILY_BOUNDS
 from permmix.bounds.geometries.interval.geometry import IntervalGeometry
 from permmix.bounds.geometries.simplex.geometry import SimplexGeometry
 from permmix.families import Categorical, Family
@@ -14,7 +14,7 @@ from permmix.spaces import Ball, Interval, Space, check_space
 
 def has_proofs(family: Family) -> bool:
     """By exact type: a subclass may be another law, for which the proofs say nothing."""
-    return type(family) in (*RULERS, Categorical)
+    return type(family) in (*FAMILY_BOUNDS, Categorical)
 
 
 def geometry_for(space: Space) -> Geometry:

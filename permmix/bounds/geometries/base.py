@@ -9,7 +9,7 @@ import numpy as np
 
 from permmix._numerics.types import Floats
 from permmix.bounds.cells import Partition
-from permmix.bounds.eigenvalue_bounds import Caps
+from permmix.bounds.eigenvalue_bounds import EigenvalueBounds
 from permmix.bounds.witness import Witness
 from permmix.mixture import Mixture
 from permmix.spaces import Space
@@ -17,7 +17,10 @@ from permmix.spaces import Space
 
 @dataclass(frozen=True)
 class Geometry(ABC):
-    """Its methods may assume that the class has more than one member."""
+    """What one kind of class supplies: partitions, eigenvalue bounds and witnesses.
+
+    Its methods may assume that the class has more than one member.
+    """
 
     space: Space
     proven: ClassVar[bool] = True
@@ -28,17 +31,19 @@ class Geometry(ABC):
         """The atom of a class that has just one."""
 
     @abstractmethod
-    def partition(self, k: int) -> Partition: ...
+    def partition(self, k: int) -> Partition:
+        """A bracket on D_k, with its partition."""
 
     @abstractmethod
-    def caps(self, cells: int) -> Caps:
-        """The caps within each cell of a partition into at most this many."""
+    def cell_bounds(self, cells: int) -> EigenvalueBounds:
+        """The eigenvalue bounds within each cell of a partition into at most this many."""
 
     @cached_property
-    def whole(self) -> Caps:
+    def class_bounds(self) -> EigenvalueBounds:
+        """The eigenvalue bounds of the whole class, as one cell."""
         if self.only_member is not None:
-            return Caps(np.zeros((1, 1)), np.zeros(1), np.zeros(1), 1)
-        return self.caps(1)
+            return EigenvalueBounds(np.zeros((1, 1)), np.zeros(1), np.zeros(1), 1)
+        return self.cell_bounds(1)
 
     def cell_guesses(self, n: int) -> list[float]:
         """Where to start looking for Theorem 1.7's best number of cells."""

@@ -13,20 +13,21 @@ import scipy
 
 from permmix._numerics.types import Floats
 from permmix.bounds.cells import Partition, best_runs, least_diameter
-from permmix.bounds.eigenvalue_bounds import Caps
+from permmix.bounds.eigenvalue_bounds import EigenvalueBounds
 from permmix.bounds.geometries.base import Geometry
-from permmix.bounds.geometries.equal_counts import Layout, best_limit, best_of_layouts
-from permmix.bounds.geometries.small_n_search import CROWD, best_row
-from permmix.bounds.witness import Witness, best, information, valued
+from permmix.bounds.geometries.equal_counts import EqualCountCandidate, best_limit, best_with_equal_counts
+from permmix.bounds.geometries.small_n_search import MAX_SMALL_N, optimise_on_grid
+from permmix.bounds.witness import Witness, best, certify, information
 from permmix.families import Family
 from permmix.families._quadrature.integrands import renyi_from
 from permmix.flows import log_flows
 from permmix.mixture import Mixture
 from permmix.spaces import Interval
 
-_FEWEST, _MOST = 17, 129  # members in the grid
-_ROUNDS = 24
-_STEERABLE = 30000  # nodes
+# Search heuristics.
+_MIN_MEMBERS, _MAX_MEMBERS = 17, 129  # members in the grid
+_ROUNDS = 24  # of refining it
+_MAX_SEARCH_NODES = 30000  # of quadrature, past which the search for small n is skipped
 _FINE, _COARSE = 0.02, 0.7  # neighbours' Rényi divergence: enough, and too much to say anything between them
 
 # Error allowances. The Hellinger distance H between two members is a norm of differences of √density, so
@@ -82,40 +83,40 @@ class GriddedGeometry(Geometry):
         edges, check = self._grid.members[starts[1:]], self.space.family.check_atoms
         return Partition(lower, upper, False, cell_of=lambda atoms: np.searchsorted(edges, check(atoms)))
 
-    def caps(self, cells: int) -> Caps:
+    def cell_bounds(self, cells: int) -> EigenvalueBounds:
         renyi = self._grid.renyi
         edges = [*best_runs(renyi, cells, share_ends=True)[1], len(renyi) - 1]
         runs = [slice(start, stop + 1) for start, stop in pairwise(edges)]
         traces = np.array([self._capacity(run) for run in runs])
         count = int(min(1.5 * traces.max() + 2, 32))
         diameters = [[best_runs(renyi[run, run], k + 1, True)[0] for k in range(count)] for run in runs]
-        return Caps(-self._raised(np.array(diameters)), np.full(len(runs), np.inf), traces, 1)
+        return EigenvalueBounds(-self._raised(np.array(diameters)), np.full(len(runs), np.inf), traces, 1)
 
     def cell_guesses(self, n: int) -> list[float]:
         return [1, 3, 9, 27]
 
     def find_prior(self) -> tuple[float, Mixture | None]:
-        prior = max((one.singles for one in self._layouts), key=information)
+        prior = max((one.support for one in self._candidates), key=information)
         return self._lowered(information(prior), 2), prior
 
     def search(self, n: int) -> Witness:
-        ends = self._layouts[0]
-        lopsided = (
-            valued(Mixture(self.space.family, ends.singles.atoms, h)) for h in ((1, n - 1), (n - 1, 1))
+        ends = self._candidates[0]
+        outliers = (
+            certify(Mixture(self.space.family, ends.support.atoms, h)) for h in ((1, n - 1), (n - 1, 1))
         )
-        found = best_of_layouts(self._layouts, n, best([ends.exact(1), *lopsided]))
-        if n > 2 and 1e-6 < found.value < CROWD and self._grid.roots.shape[1] <= _STEERABLE:
+        found = best_with_equal_counts(self._candidates, n, best([ends.exact(1), *outliers]))
+        if n > 2 and 1e-6 < found.value < MAX_SMALL_N and self._grid.roots.shape[1] <= _MAX_SEARCH_NODES:
             with suppress(ValueError):  # the family refuses a member between the grid's
-                found = best([found, _crowd(self, min(n, CROWD))])
+                found = best([found, _small_n_witness(self, min(n, MAX_SMALL_N))])
         return replace(found, value=self._lowered(found.value, 4))
 
     def limit(self) -> Witness:
-        found = best_limit(self._layouts)
+        found = best_limit(self._candidates)
         return replace(found, value=self._lowered(found.value, 4))
 
     @cached_property
     def _distance_error(self) -> float:
-        """The absolute error allowed on a Hellinger distance: rounding, and what two quadratures differ by."""
+        """The absolute error allowed on a Hellinger distance: rounding, and two quadratures' difference."""
         ends = Mixture(self.space.family, [self.space.low, self.space.high])
         if self._grid.renyi[0, -1] > _FINE:
             return _DENSITY_ROUNDING
@@ -135,11 +136,11 @@ class GriddedGeometry(Geometry):
     @cached_property
     def _grid(self) -> _Grid:
         """The ends, and midpoints between neighbours until these are close in law."""
-        grid = _measured(self.space.family, np.unique(self.space.from_unit(np.linspace(0, 1, _FEWEST))))
+        grid = _measured(self.space.family, np.unique(self.space.from_unit(np.linspace(0, 1, _MIN_MEMBERS))))
         for _ in range(_ROUNDS):
             members, steps = grid.members, np.diag(grid.renyi, 1)
             wide = np.flatnonzero(steps >= max(_FINE, steps.max() / 8))
-            wide = wide[np.argsort(-steps[wide], kind="stable")[: _MOST - len(members)]]
+            wide = wide[np.argsort(-steps[wide], kind="stable")[: _MAX_MEMBERS - len(members)]]
             finer = np.union1d(members, members[wide] / 2 + members[wide + 1] / 2)
             if len(finer) == len(members):
                 break
@@ -147,7 +148,7 @@ class GriddedGeometry(Geometry):
         return grid
 
     def _capacity(self, run: slice) -> float:
-        """The envelope bound, in a form that does not cancel."""
+        """The envelope bound of step 5, in a form that does not cancel."""
         if np.diag(self._grid.renyi[run, run], 1).max() > _COARSE:
             return np.inf
         top, bottom = self._grid.roots[run].max(axis=0), self._grid.roots[run].min(axis=0)
@@ -157,8 +158,8 @@ class GriddedGeometry(Geometry):
         return float(self._raised(max(np.square(top - bottom).sum() - shortfall**2, 0.0)))
 
     @cached_property
-    def _layouts(self) -> list[Layout]:
-        """The farthest pair, then members evenly spaced along the Hellinger arc until they crowd."""
+    def _candidates(self) -> list[EqualCountCandidate]:
+        """The farthest pair, then members evenly spaced along the Hellinger arc until they overlap."""
         members, arc = self._grid.members, self._grid.arc
         picks = [np.unique(np.unravel_index(self._grid.renyi.argmax(), self._grid.renyi.shape))]
         for k in np.unique(np.round(3 * 1.15 ** np.arange(28)).astype(int)):
@@ -166,13 +167,13 @@ class GriddedGeometry(Geometry):
             picks.append(pick)
             if len(pick) < k or np.median(self._grid.renyi[pick[:-1], pick[1:]]) < 1:
                 break
-        singles = [Mixture(self.space.family, members[pick if len(pick) > 1 else [0, -1]]) for pick in picks]
-        return [Layout.of(one, log_flows(one.channel())) for one in singles]
+        support = [Mixture(self.space.family, members[pick if len(pick) > 1 else [0, -1]]) for pick in picks]
+        return [EqualCountCandidate.of(one, log_flows(one.channel())) for one in support]
 
 
 @lru_cache(maxsize=1024)
-def _crowd(geometry: GriddedGeometry, n: int) -> Witness:
+def _small_n_witness(geometry: GriddedGeometry, n: int) -> Witness:
     grid, space = geometry._grid, geometry.space
-    _, places, counts = best_row(grid.arc, grid.roots, n)
+    _, places, counts = optimise_on_grid(grid.arc, grid.roots, n)
     atoms = np.clip(np.interp(places, grid.arc, grid.members), space.low, space.high)
-    return valued(Mixture(space.family, atoms, counts))
+    return certify(Mixture(space.family, atoms, counts))

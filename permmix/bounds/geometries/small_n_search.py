@@ -1,6 +1,7 @@
-"""A few items in a ball or on a grid of members, with unequal counts and atoms that move freely.
+"""Gradient search for the worst mixture of a few items, in a ball or on a grid of members.
 
-A permanent on a coarse grid steers the search, and no bound rests on it.
+Counts may be unequal and atoms move freely. A permanent on coarse nodes steers the search, and no bound
+rests on it.
 """
 
 import itertools
@@ -16,14 +17,15 @@ from permmix.bounds.geometries.ball.packings import by_angles, inside, packing, 
 from permmix.mixture import Mixture
 from permmix.spaces import Ball
 
-CROWD = 12  # the most items
-_STEP, _MARGIN = 0.8, 3.5  # of the grid
-_CLIMBS = 3
+# Search heuristics.
+MAX_SMALL_N = 12  # the most items
+_STEP, _MARGIN = 0.8, 3.5  # of the nodes, in standard deviations
+_LOCAL_SEARCHES = 3  # from the best starts
 
 
 @lru_cache(maxsize=1024)
-def best_crowd(space: Ball, n: int) -> tuple[float, Mixture]:
-    """The best mixture found with at most n items, after its rough log(1 + χ²)."""
+def optimise_in_ball(space: Ball, n: int) -> tuple[float, Mixture]:
+    """A rough log(1 + χ²), and the best mixture found with at most n items."""
     axis = np.arange(-space.radius - _MARGIN, space.radius + _MARGIN + _STEP, _STEP)
     nodes = np.stack(np.meshgrid(*[axis] * space.dim)).reshape(space.dim, -1).T
     nodes = nodes[np.linalg.norm(nodes, axis=1) < space.radius + _MARGIN + _STEP]
@@ -38,13 +40,13 @@ def best_crowd(space: Ball, n: int) -> tuple[float, Mixture]:
         by_atom = by_log_mass @ nodes
         return -value, -space.radius * by_angles(angles, by_atom).ravel()
 
-    value, angles, counts = _climbed(loss, _starts(space.dim, n), (None, None))
+    value, angles, counts = _best_local_maximum(loss, _starts(space.dim, n), (None, None))
     return value, Mixture(
         space.family, space.from_unit(inside(to_points(angles.reshape(-1, space.dim)))), counts
     )
 
 
-def best_row(arc: Floats, roots: Floats, n: int) -> tuple[float, Floats, Ints]:
+def optimise_on_grid(arc: Floats, roots: Floats, n: int) -> tuple[float, Floats, Ints]:
     """A rough value, places and counts, given members at places `arc` and the roots of their masses."""
     slopes = np.diff(roots, axis=0) / np.diff(arc)[:, None]
 
@@ -60,20 +62,20 @@ def best_row(arc: Floats, roots: Floats, n: int) -> tuple[float, Floats, Ints]:
         if (items := low + each * (k - 2) + high) == n or (items < n and abs(low - high) < 2)
     }
     starts = ((np.linspace(0, arc[-1], len(counts)), np.array(counts)) for counts in sorted(shapes))
-    return _climbed(loss, starts, (0, arc[-1]))
+    return _best_local_maximum(loss, starts, (0, arc[-1]))
 
 
-def _climbed(
+def _best_local_maximum(
     loss: Callable[[Floats, Ints], tuple[float, Floats]],
     starts: Iterable[tuple[Floats, Ints]],
     limits: tuple[float | None, float | None],
 ) -> tuple[float, Floats, Ints]:
     found = []
-    for x, counts in sorted(starts, key=lambda start: loss(*start)[0])[:_CLIMBS]:
-        climb = scipy.optimize.minimize(
+    for x, counts in sorted(starts, key=lambda start: loss(*start)[0])[:_LOCAL_SEARCHES]:
+        result = scipy.optimize.minimize(
             loss, x, (counts,), jac=True, bounds=[limits] * len(x), options={"maxiter": 25}
         )
-        found.append((-float(climb.fun), climb.x, counts))
+        found.append((-float(result.fun), result.x, counts))
     return max(found, key=lambda one: one[0])
 
 

@@ -1,4 +1,4 @@
-"""Upper bounds on the χ² capacity of unit normals whose means lie in a ball (step 14 of docs/bounds.md)."""
+"""Upper bounds on the χ² capacity of unit normals whose means lie in a ball (step 14 of docs/proofs.md)."""
 
 import math
 from functools import cache
@@ -8,17 +8,20 @@ import scipy
 from scipy.special import gammaln, ive, logsumexp
 
 from permmix._numerics.types import Floats
-from permmix.bounds.rounding import up
+from permmix.bounds.rounding import round_up
 
-_LARGEST = 200  # radius for `_by_spheres`, whose nodes grow in number with it
-_STEP = 0.01
-_TAIL = 14  # standard deviations
+_MAX_RADIUS_BY_SPHERES = 200  # cost model: the nodes of `_by_spheres` grow in number with the radius
+# Error allowance: with this step, and this tail in standard deviations, the midpoint rule errs by under 1e-4.
+_STEP, _TAIL, _MIDPOINT_ERROR = 0.01, 14, 1e-3
 
 
 def ball_capacity(dim: int, radius: float) -> float:
-    routes = [_by_envelope, _by_jensen, *[_by_spheres] * (radius <= _LARGEST)]
+    """The least of three upper bounds on the capacity."""
+    routes = [_by_envelope, _by_jensen]
+    if radius <= _MAX_RADIUS_BY_SPHERES:
+        routes.append(_by_spheres)
     with np.errstate(over="ignore"):
-        return up(min(route(dim, radius) for route in routes))
+        return round_up(min(route(dim, radius) for route in routes))
 
 
 def _by_envelope(dim: int, mu: float) -> float:
@@ -30,6 +33,7 @@ def _by_envelope(dim: int, mu: float) -> float:
 
 
 def _by_jensen(dim: int, mu: float) -> float:
+    """Jensen's inequality on the marginal, at the worst norm b of the prior's mean."""
     b = np.linspace(0, mu, 257)
     reach = (mu + b[1:]) ** 2 + 1e-300
     spread = (mu - b[:-1]) * (mu + b[:-1])
@@ -45,7 +49,7 @@ def _by_spheres(dim: int, mu: float) -> float:
     h = g + np.maximum(4 * b * r**2 - 0.5, 0) * mu**2 + 1e-13 * s
     log_density = (dim - 1) * np.log(r) - r**2 / 2 - (dim / 2 - 1) * math.log(2) - math.lgamma(dim / 2)
     log_terms = log_density + h + np.log(-np.expm1(-h))
-    return float(np.exp(logsumexp(log_terms))) * _STEP * 1.001  # the midpoint rule errs by under 1e-4
+    return float(np.exp(logsumexp(log_terms))) * _STEP * (1 + _MIDPOINT_ERROR)
 
 
 def _tangent(dim: int, s: Floats) -> tuple[Floats, Floats]:
@@ -58,8 +62,12 @@ def _tangent(dim: int, s: Floats) -> tuple[Floats, Floats]:
 
 @cache
 def _tangents(dim: int) -> tuple[Floats, Floats, Floats]:
-    """Values of s from where g = 0; the r² at which each meets the kink of h; the (rμ)² that it levels."""
+    """A table from which `_by_spheres` picks its tangent point s.
+
+    The exponent h is least either at its kink, 4br² = ½, or where its derivative in b vanishes. For each s,
+    the table gives the r² at which the first holds, and the (rμ)² at which the second does.
+    """
     first = scipy.optimize.brentq(lambda s: ive(dim / 2, s) / ive(dim / 2 - 1, s) - 0.5, dim / 2, dim)
-    s = np.geomspace(first, 8 * (_LARGEST + math.sqrt(dim) + _TAIL) ** 2, 2000)
+    s = np.geomspace(first, 8 * (_MAX_RADIUS_BY_SPHERES + math.sqrt(dim) + _TAIL) ** 2, 2000)
     b, g = _tangent(dim, s)
     return s, 1 / (8 * b), -np.gradient(g, b) / 4

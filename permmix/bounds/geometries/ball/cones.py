@@ -1,4 +1,4 @@
-"""Partitions of all directions, in a plane or in space, into cones of small angle."""
+"""Partitions of all directions, in a plane or in space, into cones of small angle (step 15)."""
 
 import math
 from collections.abc import Callable
@@ -9,16 +9,17 @@ import scipy
 
 from permmix._numerics.types import Floats, Ints
 
+# Search heuristic: the numbers of cones to try, by dimension.
 _COUNTS = {
     2: range(3, 120),
     3: (*range(4, 33), *range(34, 64, 4), 72, 82, 92, 108, 122, 146, 172, 212, 252, 312, 392, 492),
 }
-FAN_DIMS = tuple(_COUNTS)
+CONE_DIMS = tuple(_COUNTS)
 
 
 @dataclass(frozen=True)
-class Fan:
-    """Each direction belongs to its nearest axis."""
+class ConePartition:
+    """Spherical Voronoi cells: each direction belongs to its nearest axis."""
 
     axes: Floats
     angle: float  # no two directions of one cone are farther apart
@@ -27,17 +28,17 @@ class Fan:
         return (points @ self.axes.T).argmax(axis=1)
 
 
-def fans(dim: int) -> list[Fan]:
-    make: Callable[[int], Fan] = _even if dim == 2 else _relaxed
+def cone_partitions(dim: int) -> list[ConePartition]:
+    make: Callable[[int], ConePartition] = _even if dim == 2 else _relaxed
     return [make(count) for count in _COUNTS[dim]]
 
 
-def _even(count: int) -> Fan:
+def _even(count: int) -> ConePartition:
     turns = 2 * np.pi * np.arange(count) / count
-    return Fan(np.column_stack([np.cos(turns), np.sin(turns)]), 2 * np.pi / count)
+    return ConePartition(np.column_stack([np.cos(turns), np.sin(turns)]), 2 * np.pi / count)
 
 
-def _relaxed(count: int) -> Fan:
+def _relaxed(count: int) -> ConePartition:
     """From a golden spiral, each axis moves toward its cone's farthest edges."""
     heights = (2 * np.arange(count) + 1) / count - 1
     turns = np.pi * (3 - math.sqrt(5)) * np.arange(count)
@@ -52,7 +53,7 @@ def _relaxed(count: int) -> Fan:
     reach = math.acos((axes[owners] * edges).sum(axis=1).min())
     # An acute cone is widest between two edges. Any cone is at most twice as wide as from axis to edge.
     angle = math.acos(cosine) if cosine >= 0 and reach < math.pi / 2 else 2 * reach
-    return Fan(axes, min(angle + 1e-12, math.pi))
+    return ConePartition(axes, min(angle + 1e-12, math.pi))
 
 
 def _edges(axes: Floats) -> tuple[Floats, Ints, Floats]:

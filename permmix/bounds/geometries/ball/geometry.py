@@ -9,26 +9,26 @@ import scipy
 
 from permmix._numerics.types import Floats
 from permmix.bounds.cells import Partition
-from permmix.bounds.eigenvalue_bounds import Caps
+from permmix.bounds.eigenvalue_bounds import EigenvalueBounds
 from permmix.bounds.geometries.ball.capacity import ball_capacity
 from permmix.bounds.geometries.ball.packings import cubic_grid, packing
 from permmix.bounds.geometries.ball.tilings import tilings
 from permmix.bounds.geometries.base import Geometry
-from permmix.bounds.geometries.equal_counts import Layout, best_limit, best_of_layouts
+from permmix.bounds.geometries.equal_counts import EqualCountCandidate, best_limit, best_with_equal_counts
 from permmix.bounds.geometries.interval.family_bounds.gaussian import normal_log_gaps
 from permmix.bounds.geometries.interval.geometry import IntervalGeometry
-from permmix.bounds.geometries.small_n_search import CROWD, best_crowd
-from permmix.bounds.rounding import down, up
-from permmix.bounds.witness import Witness, best, information, valued
+from permmix.bounds.geometries.small_n_search import MAX_SMALL_N, optimise_in_ball
+from permmix.bounds.rounding import round_down, round_up
+from permmix.bounds.witness import Witness, best, certify, information
 from permmix.families import Gaussian
 from permmix.mixture import MAX_ATOMS, Mixture
 from permmix.spaces import Ball, Interval
 
-# Numbers of atoms worth trying: every small one, then ever longer steps.
+# Search heuristics. Numbers of atoms to try: every small one, then ever longer steps.
 _SIZES = (*range(2, 25), *range(25, 64, 3), 70, 80, 91, 110, 140, 200, 300, 500, 1000, MAX_ATOMS)
-_MOST_CAPS = 2048
-_CROWDED = {2: 7.0, 3: 5.0}  # by dimension, the radius past which a few items are seldom confused
-_CLOSEST = 3.0  # atoms nearer than this are mostly taken for each other
+_MAX_EIGENVALUES = 2048  # that get a bound of their own
+_MAX_SMALL_N_RADIUS = {2: 7.0, 3: 5.0}  # by dimension; past it a few items are seldom confused
+_MIN_SPACING = 3.0  # atoms nearer than this are mostly taken for each other
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class BallGeometry(Geometry):
         return None if self.space.radius else np.zeros(self.space.dim)
 
     def partition(self, k: int) -> Partition:
+        """Step 15 from above, and step 16 from below."""
         dim, radius = self.space.dim, self.space.radius
         tiling = tilings(dim).best(k)
         # Some cell holds two opposite points, or a k-th of the volume, or two of any k + 1 points.
@@ -47,52 +48,58 @@ class BallGeometry(Geometry):
         if dim < k < 24:
             least = max(least, scipy.spatial.distance.pdist(packing(dim, k + 1)).min())
         return Partition(
-            down((radius * least) ** 2 / 4, 1e-14),
-            up((radius * tiling.diameter) ** 2 / 4, 1e-14),
+            round_down((radius * least) ** 2 / 4, 1e-14),
+            round_up((radius * tiling.diameter) ** 2 / 4, 1e-14),
             cell_of=lambda atoms: tiling.cell_of(
                 self.space.family.check_atoms(atoms).reshape(-1, dim) / radius
             ),
         )
 
-    def caps(self, cells: int) -> Caps:
-        """Each cell takes the caps of a ball around it."""
+    def cell_bounds(self, cells: int) -> EigenvalueBounds:
+        """Steps 4, 14 and 15. Each cell takes the bounds of a ball around it."""
         if self.space.dim == 1:
-            return self._diameter.caps(cells)
+            return self._diameter.cell_bounds(cells)
         table = tilings(self.space.dim)
         tiling = table.best(cells, enclosed=True)
         radius = self.space.radius * tiling.diameter / 2
         trace = ball_capacity(self.space.dim, radius)
-        diameters = radius * table.diameters(int(min(2 * trace + self.space.dim + 1, _MOST_CAPS)))
+        diameters = radius * table.diameters(int(min(2 * trace + self.space.dim + 1, _MAX_EIGENVALUES)))
         distinct, places = np.unique(diameters, return_inverse=True)
         log_gaps = np.maximum(normal_log_gaps(distinct), -(distinct**2) / 4)[places]
-        return Caps(log_gaps[None], np.array([np.inf]), np.array([trace]), tiling.cells)
+        return EigenvalueBounds(log_gaps[None], np.array([np.inf]), np.array([trace]), tiling.cells)
 
     def find_prior(self) -> tuple[float, Mixture | None]:
-        found = [(one.information, one.singles) for one in self._layouts]
+        found = [(one.information, one.support) for one in self._candidates]
         # Where atoms are much confused, the exact trace is well above that bound.
         few = [
-            one for one in self._layouts if one.summable and one.singles.n <= 12 and one.leaks.max() > 0.01
+            one
+            for one in self._candidates
+            if one.summable and one.support.n <= 12 and one.off_diagonal_mass.max() > 0.01
         ]
-        few.sort(key=lambda one: one.singles.n)
-        found += [(information(one.singles), one.singles) for one in few[:1] + few[1:][-1:]]
+        few.sort(key=lambda one: one.support.n)
+        found += [(information(one.support), one.support) for one in few[:1] + few[1:][-1:]]
         value, prior = max(found, key=lambda one: one[0])
         return value, self._padded(prior)
 
     def search(self, n: int) -> Witness:
         # A diameter is the whole class in one dimension, and a poor part of a large one in more.
         worth = self.space.dim == 1 or self.space.radius < 100
-        found = best_of_layouts(
-            self._layouts, n, self._diameter.search(n) if worth else self._layouts[0].exact(1)
+        found = best_with_equal_counts(
+            self._candidates, n, self._diameter.search(n) if worth else self._candidates[0].exact(1)
         )
         # m items stay under log(mᵐ/m!) < m.
-        if n > 2 and found.value < CROWD and 1 < self.space.radius <= _CROWDED.get(self.space.dim, 0):
-            hope, crowd = best_crowd(self.space, min(n, CROWD))
-            if hope > 1.002 * found.value:
-                found = best([found, valued(crowd)])
+        if (
+            n > 2
+            and found.value < MAX_SMALL_N
+            and 1 < self.space.radius <= _MAX_SMALL_N_RADIUS.get(self.space.dim, 0)
+        ):
+            score, mixture = optimise_in_ball(self.space, min(n, MAX_SMALL_N))
+            if score > 1.002 * found.value:
+                found = best([found, certify(mixture)])
         return replace(found, mixture=self._padded(found.mixture))
 
     def limit(self) -> Witness:
-        found = best([self._diameter.limit(), best_limit(self._layouts)])
+        found = best([self._diameter.limit(), best_limit(self._candidates)])
         return replace(found, mixture=self._padded(found.mixture))
 
     @cached_property
@@ -107,22 +114,22 @@ class BallGeometry(Geometry):
         )
 
     @cached_property
-    def _layouts(self) -> list[Layout]:
-        """Packings until their atoms crowd, and the grids of Appendix A.1."""
+    def _candidates(self) -> list[EqualCountCandidate]:
+        """Packings until their atoms overlap, and the grids of Appendix A.1."""
         dim, radius = self.space.dim, self.space.radius
         sets = []
         for k in _SIZES:
             sets.append(radius * packing(dim, k))
             if k > min(dim, 3) and scipy.spatial.distance.pdist(sets[-1]).min() < min(
-                _CLOSEST, 0.7 * radius + 1
+                _MIN_SPACING, 0.7 * radius + 1
             ):
                 break
-        sides = (side for side in range(2, 45) if 2 * radius / math.sqrt(dim) / (side - 1) > _CLOSEST)
+        sides = (side for side in range(2, 45) if 2 * radius / math.sqrt(dim) / (side - 1) > _MIN_SPACING)
         sets += [radius * cubic_grid(dim, side) for side in sides if side**dim <= MAX_ATOMS]
-        return [self._layout(atoms) for atoms in sets]
+        return [self._candidate(atoms) for atoms in sets]
 
-    def _layout(self, atoms: Floats) -> Layout:
-        """Two atoms' flow is at most what it would be with no others, which is half their gap."""
+    def _candidate(self, atoms: Floats) -> EqualCountCandidate:
+        """Step 17: two atoms' flow is at most what it would be with no others, which is half their gap."""
         distances = scipy.spatial.distance.pdist(atoms) * (1 - 1e-14)
         log_gaps = -(distances**2) / 8
         near = distances**2 < distances.min() ** 2 + 80
@@ -130,7 +137,7 @@ class BallGeometry(Geometry):
         distinct, places = np.unique(np.floor(distances[near] * 4096) / 4096, return_inverse=True)
         log_gaps[near] = normal_log_gaps(distinct, above=True)[places]
         summable = self.space.dim <= 3 or len(atoms) <= 4
-        return Layout.of(
+        return EqualCountCandidate.of(
             Mixture(self.space.family, atoms),
             scipy.spatial.distance.squareform(log_gaps - math.log(2)),
             summable,

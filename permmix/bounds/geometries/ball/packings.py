@@ -9,7 +9,7 @@ import scipy
 from permmix._numerics.point_sets import spread_among
 from permmix._numerics.types import Floats
 
-_ROOMY = 8  # past this dimension, random points are already spread out
+_MAX_DIM_FOR_SPREADING = 8  # search heuristic: past this dimension, random points are already spread out
 
 
 @lru_cache(maxsize=256)
@@ -60,10 +60,10 @@ def _polar(angles: Floats) -> tuple[Floats, Floats]:
 
 
 def _start(dim: int, k: int, rng: np.random.Generator) -> Floats:
-    pool = rng.normal(size=(10 * k + 100 if dim <= _ROOMY else k, dim))
+    pool = rng.normal(size=(10 * k + 100 if dim <= _MAX_DIM_FOR_SPREADING else k, dim))
     radii = np.minimum(1.1 * rng.random((len(pool), 1)) ** (1 / dim), 0.999)
     directions = pool / np.linalg.norm(pool, axis=1, keepdims=True)
-    chosen = spread_among(radii * directions, k) if dim <= _ROOMY else list(range(k))
+    chosen = spread_among(radii * directions, k) if dim <= _MAX_DIM_FOR_SPREADING else list(range(k))
     return (np.arcsin(radii) * directions)[chosen]
 
 

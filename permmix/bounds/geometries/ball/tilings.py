@@ -1,4 +1,4 @@
-"""Explicit partitions of the unit ball into cells of small diameter."""
+"""Explicit partitions of the unit ball into cells of small diameter (step 15)."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -8,9 +8,9 @@ from functools import lru_cache, partial, reduce
 import numpy as np
 
 from permmix._numerics.types import Floats, Ints
-from permmix.bounds.geometries.ball.cones import FAN_DIMS, Fan, fans
+from permmix.bounds.geometries.ball.cones import CONE_DIMS, ConePartition, cone_partitions
 
-_MOST_COLUMNS = 2048
+_MAX_COLUMNS = 2048  # cost model: of the finest grid of bricks
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ def tilings(dim: int) -> Tilings:
     found = [Tiling(1, 2.0, True, lambda points: np.zeros(len(points), np.int64)), *_bricks(dim)]
     if dim <= 40:
         found.append(Tiling(2**dim, math.sqrt(2), False, lambda points: (points > 0) @ 2 ** np.arange(dim)))
-    if dim in FAN_DIMS:
-        cuts = fans(dim)
-        chords = np.sort([2 * math.sin(fan.angle / 2) + 1e-15 for fan in cuts])
+    if dim in CONE_DIMS:
+        cuts = cone_partitions(dim)
+        chords = np.sort([2 * math.sin(cones.angle / 2) + 1e-15 for cones in cuts])
         widths = [*np.geomspace(1.7, max(0.08, chords[0]), 300), *chords[-20:]]
         found += (_shells(cuts, width) for width in widths)
     found.sort(key=lambda one: (one.cells, one.diameter))
@@ -64,10 +64,10 @@ def _improving(found: list[Tiling]) -> list[Tiling]:
 def _bricks(dim: int) -> Iterator[Tiling]:
     """A grid of columns along the last axis, each cut evenly between its own two ends."""
     if dim == 1:
-        yield from (_columns((), 2 / k + 1e-15) for k in range(2, _MOST_COLUMNS))
+        yield from (_columns((), 2 / k + 1e-15) for k in range(2, _MAX_COLUMNS))
         return
     sides = [2] * (dim - 1)
-    while math.prod(sides) <= _MOST_COLUMNS:
+    while math.prod(sides) <= _MAX_COLUMNS:
         yield from (_columns(tuple(sides), 2 / sides[0] * stretch) for stretch in 1.06 ** np.arange(-8, 9))
         sides[sides.index(min(sides))] += 1 + min(sides) // 24
 
@@ -96,9 +96,9 @@ def _brick_of(sides: tuple[int, ...], height: float, points: Floats) -> Ints:
     )
 
 
-def _shells(cuts: list[Fan], width: float) -> Tiling:
-    """Shells from the outside in, each cut by the fan that gives a cell most room; then a central ball."""
-    counts, angles = np.array([(len(fan.axes), fan.angle) for fan in cuts]).T
+def _shells(cuts: list[ConePartition], width: float) -> Tiling:
+    """Shells from the outside in, each cut into the cones that give a cell most room; then a central ball."""
+    counts, angles = np.array([(len(cones.axes), cones.angle) for cones in cuts]).T
     dim = cuts[0].axes.shape[1]
     radii, chosen = [1.0], []
     while 2 * (outer := radii[-1]) > width:
@@ -109,13 +109,13 @@ def _shells(cuts: list[Fan], width: float) -> Tiling:
         at = int(np.where(2 * outer * np.sin(angles / 2) <= width, room, -np.inf).argmax())
         radii.append(float(inners[at]))
         chosen.append(cuts[at])
-    firsts = np.cumsum([0, *(len(fan.axes) for fan in chosen)])
+    firsts = np.cumsum([0, *(len(cones.axes) for cones in chosen)])
 
     def cell_of(points: Floats) -> Ints:
         shells = (np.linalg.norm(points, axis=1)[:, None] < radii[1:]).sum(axis=1)
         cells = firsts[shells]
-        for shell, fan in enumerate(chosen):
-            cells[shells == shell] += fan.cone_of(points[shells == shell])
+        for shell, cones in enumerate(chosen):
+            cells[shells == shell] += cones.cone_of(points[shells == shell])
         return cells
 
     return Tiling(int(firsts[-1]) + (radii[-1] > 0), width * (1 + 1e-11), False, cell_of)

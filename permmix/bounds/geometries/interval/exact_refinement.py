@@ -1,20 +1,24 @@
-"""A last climb on the exact value, for a few items whose confusions reach past their neighbours."""
+"""A last local search on the exact value, for a few items whose confusions reach past their neighbours."""
 
 import numpy as np
 import scipy
 
 from permmix._numerics.types import Floats, Ints
-from permmix.bounds.geometries.interval.family_bounds import Ruler
-from permmix.bounds.witness import Witness, best, valued
+from permmix.bounds.geometries.interval.family_bounds import IntervalBounds
+from permmix.bounds.witness import Witness, best, certify
 from permmix.mixture import Mixture
 
+# Search heuristics.
+_LOCAL_SEARCHES = 3
+_OPTIONS = {"maxiter": 5, "eps": 1e-5, "gtol": 2e-3}
 
-def polished(ruler: Ruler, found: Witness, n: int) -> Witness:
-    """Try even grids of about as many atoms, light between the two ends, and climb from the best few."""
-    space, counts = ruler.space, found.mixture.counts
+
+def refine_exactly(interval: IntervalBounds, found: Witness, n: int) -> Witness:
+    """Try even grids of about as many atoms, light between the two ends, and optimise from the best few."""
+    space, counts = interval.space, found.mixture.counts
 
     def value(inner: Floats, h: Ints) -> Witness:
-        return valued(Mixture(space.family, space.from_unit(np.concatenate([[0], inner, [1]])), h))
+        return certify(Mixture(space.family, space.from_unit(np.concatenate([[0], inner, [1]])), h))
 
     starts = []
     for k in range(max(len(counts) - 1, 3), min(len(counts) + 3, n) + 1):
@@ -23,12 +27,12 @@ def polished(ruler: Ruler, found: Witness, n: int) -> Witness:
                 if (low := n - high - each * (k - 2)) >= 1:
                     inner, h = np.linspace(0, 1, k)[1:-1], np.array([low, *[each] * (k - 2), high])
                     starts.append((value(inner, h).value, inner, h))
-    for _, inner, h in sorted(starts, key=lambda start: -start[0])[:3]:
-        climb = scipy.optimize.minimize(
-            lambda x, h=h: -value(x / ruler.length, h).value,
-            inner * ruler.length,
+    for _, inner, h in sorted(starts, key=lambda start: -start[0])[:_LOCAL_SEARCHES]:
+        result = scipy.optimize.minimize(
+            lambda x, h=h: -value(x / interval.length, h).value,
+            inner * interval.length,
             method="L-BFGS-B",
-            options={"maxiter": 5, "eps": 1e-5, "gtol": 2e-3},
+            options=_OPTIONS,
         )
-        found = best([found, value(climb.x / ruler.length, h)])
+        found = best([found, value(result.x / interval.length, h)])
     return found

@@ -10,18 +10,19 @@ from numba import njit
 
 from permmix._numerics.types import Floats
 
-_BUSY = 25.0  # a flow past which the normal law serves
-_LEAST_STAY = 0.05
-_STEP = 1e-6
+# Search heuristics.
+_NORMAL_APPROX_FLOW = 25.0  # a flow past which the normal law serves
+_LEAST_STAY = 0.05  # keeps `_exclusion` away from its pole
+_STEP = 1e-6  # relative, for finite differences
 
 
 @njit(cache=True)
 def pair_values(log_flows: Floats, lows: Floats, highs: Floats) -> Floats:
-    """For separate two-atom mixtures, where the formula is exact unless the cut is busy."""
+    """For separate two-atom mixtures, where the formula is exact unless the flow is large."""
     out = np.empty(len(lows))
     for i in range(len(lows)):
         flow, h, g = math.exp(log_flows[i]), lows[i], highs[i]
-        if flow > _BUSY:
+        if flow > _NORMAL_APPROX_FLOW:
             gap = flow / h + flow / g
             out[i] = -0.5 * math.log(gap * (2 - gap))
         else:
@@ -31,7 +32,7 @@ def pair_values(log_flows: Floats, lows: Floats, highs: Floats) -> Floats:
 
 @njit(cache=True)
 def chain_value(flows: Floats, counts: Floats) -> tuple[float, Floats, Floats]:
-    """The value for sorted atoms, given `Ruler.flows`; and its gradients in position and in log-count."""
+    """The value for sorted atoms, given `IntervalBounds.flows`; and gradients in position and log-count."""
     k = len(counts)
     flow = np.exp(flows[0])
     value = _log_peak(counts.sum())
@@ -40,21 +41,21 @@ def chain_value(flows: Floats, counts: Floats) -> tuple[float, Floats, Floats]:
         value -= _log_peak(counts[a])
         by_count[a] = (_log_peak(counts[a]) - _log_peak(counts[a] * (1 + _STEP))) / _STEP
     for c in range(k - 1):
-        f, h, g, busy = flow[c], counts[c], counts[c + 1], flow[c] > _BUSY
-        balance = _log_balance(f, h, g, busy)
+        f, h, g, normal = flow[c], counts[c], counts[c + 1], flow[c] > _NORMAL_APPROX_FLOW
+        balance = _log_balance(f, h, g, normal)
         value += balance
-        by_flow[c] = (_log_balance(f * (1 + _STEP), h, g, busy) - balance) / _STEP
-        by_count[c] += (_log_balance(f, h * (1 + _STEP), g, busy) - balance) / _STEP
-        by_count[c + 1] += (_log_balance(f, h, g * (1 + _STEP), busy) - balance) / _STEP
+        by_flow[c] = (_log_balance(f * (1 + _STEP), h, g, normal) - balance) / _STEP
+        by_count[c] += (_log_balance(f, h * (1 + _STEP), g, normal) - balance) / _STEP
+        by_count[c + 1] += (_log_balance(f, h, g * (1 + _STEP), normal) - balance) / _STEP
     for a in range(k if k > 2 else 0):
         left, right, h = flow[a - 1] if a else 0.0, flow[a] if a < k - 1 else 0.0, counts[a]
-        crowding = _crowding(left, right, h)
-        value += crowding
+        exclusion = _exclusion(left, right, h)
+        value += exclusion
         if a:
-            by_flow[a - 1] += (_crowding(left * (1 + _STEP), right, h) - crowding) / _STEP
+            by_flow[a - 1] += (_exclusion(left * (1 + _STEP), right, h) - exclusion) / _STEP
         if a < k - 1:
-            by_flow[a] += (_crowding(left, right * (1 + _STEP), h) - crowding) / _STEP
-        by_count[a] += (_crowding(left, right, h * (1 + _STEP)) - crowding) / _STEP
+            by_flow[a] += (_exclusion(left, right * (1 + _STEP), h) - exclusion) / _STEP
+        by_count[a] += (_exclusion(left, right, h * (1 + _STEP)) - exclusion) / _STEP
     for c in range(k - 1):
         by_count[c] += by_flow[c] * flows[1, c]
         by_count[c + 1] += by_flow[c] * (1 - flows[1, c])
@@ -65,20 +66,20 @@ def chain_value(flows: Floats, counts: Floats) -> tuple[float, Floats, Floats]:
 
 @njit(cache=True)
 def _log_peak(h: float) -> float:
-    """log P(Poisson(h) = h), for real h."""
+    """log P(Poisson(h) = h), for real h. It repeats `log_poisson_peak`, which a kernel cannot call."""
     if h < 100:
         return h * math.log(h) - h - math.lgamma(h + 1)
     return -0.5 * math.log(2 * math.pi * h) - (1 - 1 / (30 * h * h)) / (12 * h)
 
 
 @njit(cache=True)
-def _log_balance(flow: float, h: float, g: float, busy: bool) -> float:
+def _log_balance(flow: float, h: float, g: float, normal: bool) -> float:
     """log P(as many cross a cut one way as the other), when `flow` of h and of g are expected to."""
     p, q = min(flow / h, 1 - 1e-9), min(flow / g, 1 - 1e-9)
-    if busy:
+    if normal:
         variance = flow * (2 - p - q)
-        # Marked down: a lighter atom does better than a busy cut, which is also dear to value.
-        return -0.5 * math.log(2 * math.pi * variance) - math.log(flow / _BUSY) ** 2
+        # Marked down: a lighter atom does better than a large flow, which is also costly to value.
+        return -0.5 * math.log(2 * math.pi * variance) - math.log(flow / _NORMAL_APPROX_FLOW) ** 2
     odds = p * q / ((1 - p) * (1 - q))
     j, term, total = 0, 1.0, 1.0
     while j < min(h, g) and term > 1e-15 * total and total < 1e280:
@@ -89,9 +90,9 @@ def _log_balance(flow: float, h: float, g: float, busy: bool) -> float:
 
 
 @njit(cache=True)
-def _crowding(left: float, right: float, h: float) -> float:
-    """An item cannot leave both ways. This also keeps a light atom out of the reach of heavy ones."""
+def _exclusion(left: float, right: float, h: float) -> float:
+    """The correction for an item's not being confused with both neighbours at once."""
     p, q = left / h, right / h
     overlap = p * q / max(1 - p, _LEAST_STAY) / max(1 - q, _LEAST_STAY)
-    # h log((1 − p − q)/((1 − p)(1 − q))) without its pole, and a wall where the atom is swamped.
+    # h log((1 − p − q)/((1 − p)(1 − q))) without its pole, and a penalty where most of its items would leave.
     return -h * (overlap * (1 + overlap / 2) + 200 * max(p + q - 0.45, 0.0) ** 2)

@@ -6,21 +6,22 @@ from functools import lru_cache
 import numpy as np
 
 from permmix._numerics.types import Floats
-from permmix.bounds.geometries.interval.family_bounds import Ruler
+from permmix.bounds.geometries.interval.family_bounds import IntervalBounds
 from permmix.mixture import MAX_N, Mixture
 
 Score = Callable[[Floats, Floats, Floats], Floats]
 
-_LADDER = np.unique(np.concatenate([np.arange(1.0, 7), np.round(8 * 3.0 ** np.arange(27))]))
-_AROUND = np.stack(np.meshgrid(np.arange(-2.0, 3), np.arange(-2.0, 3))).reshape(2, -1)
-SHORT = 0.1  # below this natural length, rough flows cannot tell one pair of counts from another
+# Search heuristics.
+_COUNT_GRID = np.unique(np.concatenate([np.arange(1.0, 7), np.round(8 * 3.0 ** np.arange(27))]))
+_NEIGHBOURS = np.stack(np.meshgrid(np.arange(-2.0, 3), np.arange(-2.0, 3))).reshape(2, -1)
+SHORT_INTERVAL = 0.1  # below this natural length, rough flows cannot tell one pair of counts from another
 
 
-def ends(ruler: Ruler, counts: Floats | tuple[int, int]) -> Mixture:
-    return Mixture(ruler.space.family, [ruler.space.low, ruler.space.high], counts)
+def ends(interval: IntervalBounds, counts: Floats | tuple[int, int]) -> Mixture:
+    return Mixture(interval.space.family, [interval.space.low, interval.space.high], counts)
 
 
-def best_pair(ruler: Ruler, n: int, score: Score) -> Mixture:
+def best_pair(interval: IntervalBounds, n: int, score: Score) -> Mixture:
     """Maximise score(log-flows, low counts, high counts) over at most n items: a grid, then a zoom."""
 
     def best_of(counts: Floats) -> tuple[Floats, float]:
@@ -29,34 +30,34 @@ def best_pair(ruler: Ruler, n: int, score: Score) -> Mixture:
         heavy = np.minimum(counts.max(axis=0), n - light)
         low, high = np.where(counts[0] >= counts[1], [heavy, light], [light, heavy])
         zeros = np.zeros(len(low))
-        scores = score(ruler.flows(zeros, zeros + ruler.length, low, high)[0], low, high)
+        scores = score(interval.flows(zeros, zeros + interval.length, low, high)[0], low, high)
         at = int(scores.argmax())
         return np.array([low[at], high[at]]), float(scores[at])
 
-    rungs = _LADDER[3 * n > _LADDER]
-    counts, value = best_of(np.stack(np.meshgrid(rungs, rungs)).reshape(2, -1))
+    count_grid = _COUNT_GRID[3 * n > _COUNT_GRID]
+    counts, value = best_of(np.stack(np.meshgrid(count_grid, count_grid)).reshape(2, -1))
     step = 0.4
     for _ in range(40):
-        found, better = best_of(counts[:, None] + _AROUND * np.maximum(step * counts[:, None], 1))
+        found, better = best_of(counts[:, None] + _NEIGHBOURS * np.maximum(step * counts[:, None], 1))
         if better > value + 1e-9 * abs(value):
             counts, value = found, better
         elif (step := step / 3) < 1e-3:
             break
-    return ends(ruler, counts)
+    return ends(interval, counts)
 
 
-def best_lopsided(ruler: Ruler, n: int, value: Callable[[Mixture], float]) -> Mixture:
+def best_single_outlier(interval: IntervalBounds, n: int, value: Callable[[Mixture], float]) -> Mixture:
     """Maximise an exact `value` over one item at the high end and up to n − 1 at the low end."""
-    rungs = np.unique(np.minimum(np.round(1.15 ** np.arange(216)), n - 1)).astype(np.int64).tolist()
-    at = lru_cache(maxsize=None)(lambda i: value(ends(ruler, (rungs[i], 1))))
-    # Bisect for the peak. Far up the ladder the values may be level to rounding, which counts as past it.
-    left, right = 0, len(rungs) - 1
+    count_grid = np.unique(np.minimum(np.round(1.15 ** np.arange(216)), n - 1)).astype(np.int64).tolist()
+    at = lru_cache(maxsize=None)(lambda i: value(ends(interval, (count_grid[i], 1))))
+    # Bisect for the peak. At large counts the values may be level to rounding, which counts as past it.
+    left, right = 0, len(count_grid) - 1
     while left < right:
         middle = (left + right) // 2
         left, right = (middle + 1, right) if at(middle + 1) > at(middle) * (1 + 1e-9) else (left, middle)
-    return ends(ruler, (rungs[max((0, len(rungs) - 1, left), key=at)], 1))
+    return ends(interval, (count_grid[max((0, len(count_grid) - 1, left), key=at)], 1))
 
 
-def slowest_pair(ruler: Ruler) -> Mixture:
+def min_gap_pair(interval: IntervalBounds) -> Mixture:
     """The proportions with the least gap 1 − λ₂ = F (1/h + 1/H)."""
-    return best_pair(ruler, MAX_N, lambda log_flows, low, high: -log_flows - np.log(1 / low + 1 / high))
+    return best_pair(interval, MAX_N, lambda log_flows, low, high: -log_flows - np.log(1 / low + 1 / high))

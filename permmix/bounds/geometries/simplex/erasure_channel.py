@@ -1,4 +1,4 @@
-"""log(1 + χ²) for `base` items at δ₁ and about h at each of some laws ε δ₁ + (1 − ε) δ_i, from below."""
+"""Step 21: log(1 + χ²) from below, for `base` items at δ₁ and about h at each of some ε δ₁ + (1 − ε) δ_i."""
 
 import numpy as np
 from scipy.special import gammaln, logsumexp, xlog1py, xlogy
@@ -6,7 +6,9 @@ from scipy.special import gammaln, logsumexp, xlog1py, xlogy
 from permmix._numerics.stirling import log_poisson_peak
 from permmix._numerics.types import Floats
 
-_ERASED = np.arange(40.0)  # among one corner's items; the best counts expect about 1
+# Search heuristic: numbers erased among one corner's items that are summed. The best counts expect about 1.
+_ERASED = np.arange(40.0)
+_ROUNDING = 1e-12  # error allowance for each corner: a sum of 40 logs of factorials, each under 200
 
 
 def erasure_value(floor: float, base: int, corners: int, items: int) -> float:
@@ -23,7 +25,9 @@ def erasure_value(floor: float, base: int, corners: int, items: int) -> float:
         law, first = law[kept[0] : kept[-1] + 1], first + int(kept[0])
     erased = first + np.arange(len(law), dtype=float)
     terms = _given_erased(floor, np.full(len(law), float(base)), float(items), erased)
-    return float(log_totals @ [corners - fuller, fuller] + logsumexp(terms, b=law)) - 1e-12 * (corners + 1)
+    return float(log_totals @ [corners - fuller, fuller] + logsumexp(terms, b=law)) - _ROUNDING * (
+        corners + 1
+    )
 
 
 def rough_values(floor: float, base: Floats, corners: int, h: Floats) -> Floats:

@@ -10,17 +10,22 @@ from numpy.typing import ArrayLike
 
 from permmix._numerics.types import Floats, Ints
 from permmix.bounds.cells import Partition
-from permmix.bounds.eigenvalue_bounds import Caps
+from permmix.bounds.eigenvalue_bounds import EigenvalueBounds
 from permmix.bounds.geometries.base import Geometry
 from permmix.bounds.geometries.equal_counts import COUNTS
 from permmix.bounds.geometries.simplex.erasure_channel import erasure_value, rough_values
-from permmix.bounds.rounding import down, up
-from permmix.bounds.witness import Witness, best, valued
+from permmix.bounds.rounding import round_down, round_up
+from permmix.bounds.witness import Witness, best, certify
 from permmix.mixture import MAX_N, Mixture
 from permmix.spaces import Simplex
 from permmix.spectra import Spectrum
 
-_LUMPY = 100  # items at a corner, past which one more or less changes little
+# Search heuristics.
+_MAX_ITEMS_FOR_LOCAL_MOVES = 100  # at a corner, past which one more or less changes little
+_MAX_ERASED = 10  # expected at a corner, past which more items gain nothing
+_TINY_VALUE = 1e-6  # below this only the series has relative accuracy
+
+_Shape = tuple[int, int, int]  # items at the base, corners used, and items on the corners
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class SimplexGeometry(Geometry):
         return self._mixture(1, 1, 1).atoms[0] if self.space.floor == 1 else None
 
     def partition(self, k: int) -> Partition:
-        """A cell is {q ≥ c/(s + m − 1)}, for whole numbers c that sum to s."""
+        """Step 20. A cell is {q ≥ c/(s + m − 1)}, for whole numbers c that sum to s."""
         m, floor, s = self.space.categories, self.space.floor, self._level(k)
 
         def cell_of(atoms: ArrayLike) -> Ints:
@@ -53,12 +58,13 @@ class SimplexGeometry(Geometry):
         else:
             lower = -math.log1p(-(math.sin(arc / k) ** 2))
         upper = lower if m == 2 else -2 * self._log_shared(s)
-        return Partition(down(lower, 1e-14), up(upper, 1e-14), cell_of=cell_of)
+        return Partition(round_down(lower, 1e-14), round_up(upper, 1e-14), cell_of=cell_of)
 
-    def caps(self, cells: int) -> Caps:
+    def cell_bounds(self, cells: int) -> EigenvalueBounds:
+        """Step 19."""
         rank, s = self.space.categories - 1, self._level(cells)
         log_gap = self._log_shared(s)
-        return Caps(
+        return EigenvalueBounds(
             np.full((1, rank), log_gap), np.zeros(1), -rank * np.expm1([log_gap]), math.comb(s + rank, rank)
         )
 
@@ -72,33 +78,49 @@ class SimplexGeometry(Geometry):
         with np.errstate(divide="ignore"):
             found = Spectrum(np.append(1.0, self._eigenvalues()), np.log(gaps))
         return Witness(
-            down(found.limiting_log1p_chi2), "limit", self._mixture(MAX_N - corners, corners, corners)
+            round_down(found.limiting_log1p_chi2), "limit", self._mixture(MAX_N - corners, corners, corners)
         )
 
     def search(self, n: int) -> Witness:
         """Even counts on the corners (Appendix A.1), with all other items or none at the base."""
+        starts = self._starts(n)
+        values = {shape: erasure_value(self.space.floor, *shape) for shape in starts}
+        shape, value = self._after_local_moves(values, n)
+        found = [Witness(round_down(value), "erasures", self._mixture(*shape))]
+        if value < _TINY_VALUE:
+            with suppress(ValueError):
+                found += [certify(self._mixture(*shape), "series") for shape in starts]
+        return best(found)
+
+    def _starts(self, n: int) -> list[_Shape]:
+        """One item to a corner, and the count with the best rough value, for a few numbers of corners."""
         floor, shapes = self.space.floor, set()
         for corners in {min(self.space.categories - 1, most) for most in (2, n - 1, n)}:
             h = np.append(COUNTS[corners * COUNTS < n], [n // corners, max(n // (corners + 1), 1)])
-            h = h[h * floor <= 10]
-            for base in (n - corners * h, np.zeros_like(h))[: 1 + (corners > 1)]:
+            h = h[h * floor <= _MAX_ERASED]
+            bases = [n - corners * h]
+            if corners > 1:  # one corner with an empty base would be a single atom
+                bases.append(np.zeros_like(h))
+            for base in bases:
                 for at in (0, rough_values(floor, base, corners, h).argmax()):
                     shapes.add((int(base[at]), corners, corners * int(h[at])))
-        values = {shape: erasure_value(floor, *shape) for shape in sorted(shapes)}
+        return sorted(shapes)
+
+    def _after_local_moves(self, values: dict[_Shape, float], n: int) -> tuple[_Shape, float]:
+        """The best shape after moving items between the base and the corners, in ever smaller lots."""
         _, corners, items = max(values, key=values.__getitem__)
-        step = corners if items < _LUMPY * corners else 0
-        while step:  # move items between the base and the corners, in ever smaller lots
+        step = corners if items < _MAX_ITEMS_FOR_LOCAL_MOVES * corners else 0
+        while step:
+            most = n if corners > 1 else n - 1
             for moved in (items - step, items + step):
-                if corners <= moved <= n - (corners == 1) and (n - moved, corners, moved) not in values:
-                    values[n - moved, corners, moved] = erasure_value(floor, n - moved, corners, moved)
-            before, (_, corners, items) = items, max(values, key=values.__getitem__)
-            step = step // 2 if items == before else step
-        leader = max(values, key=values.__getitem__)
-        found = [Witness(down(values[leader]), "erasures", self._mixture(*leader))]
-        if best(found).value < 1e-6:  # only the series has relative accuracy
-            with suppress(ValueError):
-                found += [valued(self._mixture(*shape), "series") for shape in sorted(shapes)]
-        return best(found)
+                shape = (n - moved, corners, moved)
+                if corners <= moved <= most and shape not in values:
+                    values[shape] = erasure_value(self.space.floor, *shape)
+            before = items
+            _, corners, items = max(values, key=values.__getitem__)
+            if items == before:
+                step //= 2
+        return max(values.items(), key=lambda entry: entry[1])
 
     def _eigenvalues(self) -> Floats:
         """λ₂, λ₃, … with one item at each corner and all others at the base."""

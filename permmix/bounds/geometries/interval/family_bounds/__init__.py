@@ -1,11 +1,15 @@
 """What the bounds need to know about each scalar family, one to a file."""
 
-from permmix.bounds.geometries.interval.family_bounds.base import Ruler
-from permmix.bounds.geometries.interval.family_bounds.gaussian import GaussianRuler
-from permmix.bounds.geometries.interval.family_bounds.gaussian_scale import ScaleRuler
-from permmix.bounds.geometries.interval.family_bounds.poisson import PoissonRuler
+from permmix.bounds.geometries.interval.family_bounds.base import IntervalBounds
+from permmix.bounds.geometries.interval.family_bounds.gaussian import GaussianBounds
+from permmix.bounds.geometries.interval.family_bounds.gaussian_scale import GaussianScaleBounds
+from permmix.bounds.geometries.interval.family_bounds.poisson import PoissonBounds
 from permmix.families import Gaussian, GaussianScale, Poisson
 
-RULERS: dict[type, type[Ruler]] = {Gaussian: GaussianRuler, Poisson: PoissonRuler, GaussianScale: ScaleRuler}
+FAMILY_BOUNDS: dict[type, type[IntervalBounds]] = {
+    Gaussian: GaussianBounds,
+    Poisson: PoissonBounds,
+    GaussianScale: GaussianScaleBounds,
+}
 
-__all__ = ["RULERS", "Ruler"]
+__all__ = ["FAMILY_BOUNDS", "IntervalBounds"]

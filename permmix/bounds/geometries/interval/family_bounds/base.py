@@ -11,8 +11,8 @@ from permmix.spaces import Interval
 
 
 @dataclass(frozen=True)
-class Ruler(ABC):
-    """Measures cells of `space`. A cell is a pair of ends, in coordinates that the ruler chooses.
+class IntervalBounds(ABC):
+    """Closed-form bounds for cells of `space`. A cell is a pair of ends, in the subclass's own coordinates.
 
     Override `lengths` and `split` unless those are the natural scale, and cells of one length are congruent.
     """
@@ -22,12 +22,12 @@ class Ruler(ABC):
 
     @property
     @abstractmethod
-    def whole(self) -> tuple[Floats, Floats]:
+    def ends(self) -> tuple[Floats, Floats]:
         """The space as a list of one cell."""
 
     @property
     def length(self) -> float:
-        return float(self.lengths(*self.whole)[0])
+        return float(self.lengths(*self.ends)[0])
 
     def lengths(self, lows: Floats, highs: Floats) -> Floats:
         """On the natural scale, to relative accuracy."""
@@ -43,7 +43,7 @@ class Ruler(ABC):
 
     @abstractmethod
     def pair_log_gaps(self, lows: Floats, highs: Floats) -> Floats:
-        """Lower bounds on log(1 − λ₂) for each cell's two ends, under any weights; −inf for none."""
+        """Step 3: lower bounds on log(1 − λ₂) for each cell's two ends, under any weights; −inf for none."""
 
     @abstractmethod
     def envelope(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
@@ -57,7 +57,8 @@ class Ruler(ABC):
         """Rough flows F within pairs of atoms, placed by their natural distance from the low end.
 
         The rows are log F and its derivatives in the log of the left count, the left position and the
-        right position. They steer searches, and no bound rests on them.
+        right position. They steer searches, and no bound rests on them. Each family has its own kernel for
+        them, because a cached kernel can call only kernels in its own file.
         """
 
     def diameters(self, lengths: Floats) -> Floats:
@@ -65,11 +66,11 @@ class Ruler(ABC):
         return lengths**2 / 4
 
     def log_gaps(self, lows: Floats, highs: Floats) -> Floats:
-        """Lower bounds on log(1 − λ₂) over every mixture within each cell."""
+        """Step 2: lower bounds on log(1 − λ₂) over every mixture within each cell."""
         return np.maximum(-self.diameters(self.lengths(lows, highs)), self.pair_log_gaps(lows, highs))
 
     def capacities(self, lows: Floats, highs: Floats) -> Floats:
-        """Upper bounds on each cell's χ² capacity."""
+        """Step 5: upper bounds on each cell's χ² capacity."""
         lengths = self.lengths(lows, highs)
         diameters = self.diameters(lengths)
         excess, gain = self.envelope(lows, highs)

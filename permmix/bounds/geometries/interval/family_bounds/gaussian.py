@@ -7,14 +7,14 @@ from numba import njit
 from scipy.special import erf
 
 from permmix._numerics.types import Floats
-from permmix.bounds.geometries.interval.family_bounds.base import Ruler
+from permmix.bounds.geometries.interval.family_bounds.base import IntervalBounds
 
 
-class GaussianRuler(Ruler):
+class GaussianBounds(IntervalBounds):
     """Coordinates are standard deviations."""
 
     @property
-    def whole(self) -> tuple[Floats, Floats]:
+    def ends(self) -> tuple[Floats, Floats]:
         return np.zeros(1), self.space.family.to_natural([self.space.high - self.space.low])
 
     def pair_log_gaps(self, lows: Floats, highs: Floats) -> Floats:
@@ -22,7 +22,8 @@ class GaussianRuler(Ruler):
 
     def envelope(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
         mu = (highs - lows) / 2
-        inside, rounding = erf(mu / np.sqrt(2)), 4e-15 * mu
+        inside = erf(mu / np.sqrt(2))
+        rounding = 4e-15 * mu  # error allowance: terms of size μ cancel, each good to a few ulps
         gain = np.sqrt(2) * (erf(mu) - erf(mu / 2)) - np.exp(-(mu**2) / 2) * inside
         return mu * np.sqrt(2 / np.pi) - inside + rounding, np.maximum(gain - rounding, 0)
 
@@ -34,14 +35,15 @@ def normal_log_gaps(distances: Floats, above: bool = False) -> Floats:
     """log(1 − λ₂) = log 2F for one item at each of two means, from below or from above."""
     ones = np.ones(len(distances))
     logs = np.log(2) + normal_flows(distances, ones, ones, 0.5, 1e-13)[0]
-    return logs + (1 if above else -1) * (1e-10 - 1e-15 * logs)  # the rule errs by under 1e-12
+    # Error allowance: the trapezoid rule errs by under 1e-12, and a large log by a few ulps.
+    return logs + (1 if above else -1) * (1e-10 - 1e-15 * logs)
 
 
 @njit(cache=True)
 def normal_flows(
     distances: Floats, left_counts: Floats, right_counts: Floats, coarseness: float, cutoff: float
 ) -> Floats:
-    """`Ruler.flows` by the trapezoid rule, walking each way from the peak of a log-concave integrand.
+    """`IntervalBounds.flows` by the trapezoid rule, outward from the peak of a log-concave integrand.
 
     With x measured from the midpoint, F = √(hH) e^(−d²/8) E[1 / (2 cosh((dx + log(H/h))/2))].
     """

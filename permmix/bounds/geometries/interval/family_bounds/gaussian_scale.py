@@ -7,20 +7,20 @@ from numba import njit
 from scipy.special import erf, erfc
 
 from permmix._numerics.types import Floats
-from permmix.bounds.geometries.interval.family_bounds.base import Ruler
-from permmix.bounds.geometries.interval.family_bounds.poisson import tangent_floor
+from permmix.bounds.geometries.interval.family_bounds.base import IntervalBounds
+from permmix.bounds.geometries.interval.family_bounds.poisson import tangent_lower_bound
 
 _ROOT2 = math.sqrt(2)
-_BINS = 2000
+_BINS = 2000  # cost model: any number gives a bound in step 12, and more give a sharper one
 
 
-class ScaleRuler(Ruler):
+class GaussianScaleBounds(IntervalBounds):
     """Coordinates are √2 log σ."""
 
     quadratic = False
 
     @property
-    def whole(self) -> tuple[Floats, Floats]:
+    def ends(self) -> tuple[Floats, Floats]:
         return np.zeros(1), _ROOT2 * np.log1p([(self.space.high - self.space.low) / self.space.low])
 
     def diameters(self, lengths: Floats) -> Floats:
@@ -30,6 +30,7 @@ class ScaleRuler(Ruler):
         return np.array([_least_log_gap(length / _ROOT2) for length in highs - lows])
 
     def envelope(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
+        """Step 13, with an error allowance of a few ulps on each term."""
         r = (highs - lows) / _ROOT2
         crossing = np.sqrt(r / -np.expm1(-2 * r))
         variation = erf(crossing) - erf(crossing * np.exp(-r))
@@ -40,19 +41,19 @@ class ScaleRuler(Ruler):
 
 
 def _least_log_gap(r: float) -> float:
-    """For σ = 1 and e^r. In each bin of |x|, the likelihood ratio is lowered to that at the left edge."""
+    """Step 12, for σ = 1 and e^r. Each bin of |x| takes the likelihood ratio of its left edge."""
     if r < 0.1:  # the Rényi diameter is then the sharper bound
         return -np.inf
     edges = np.linspace(0, math.sqrt(2 * r + 50), _BINS + 1)
     tails = erfc(edges / _ROOT2)
     log_f = np.log(tails[:-1] - tails[1:]) + r
     log_g = log_f - r - edges[:-1] ** 2 * math.expm1(-2 * r) / 2
-    return math.log(tangent_floor(np.exp(np.minimum(log_f, 100)), np.exp(log_g))) - r - 1e-9
+    return math.log(tangent_lower_bound(np.exp(np.minimum(log_f, 100)), np.exp(log_g))) - r - 1e-9
 
 
 @njit(cache=True)
 def _flows(log_ratios: Floats, left_counts: Floats, right_counts: Floats) -> Floats:
-    """`Ruler.flows` by the midpoint rule in |x|, measured in the left atom's σ."""
+    """`IntervalBounds.flows` by the midpoint rule in |x|, measured in the left atom's σ."""
     out = np.empty((4, len(log_ratios)))
     for i, r in enumerate(log_ratios):
         odds, curve = math.log(right_counts[i] / left_counts[i]) - r, -math.expm1(-2 * r) / 2

@@ -6,19 +6,23 @@ import numpy as np
 from numba import njit
 
 from permmix._numerics.types import Floats
-from permmix.bounds.geometries.interval.family_bounds.base import Ruler
+from permmix.bounds.geometries.interval.family_bounds.base import IntervalBounds
 from permmix.bounds.geometries.interval.family_bounds.gaussian import normal_flows
 
+# Cost models.
 _SUMMED = 4e6  # the largest rate at which sums are taken term by term
 _SUMMED_IN_BULK = 1e5  # the same among more than 64 cells at once
 _NORMAL = 1e6  # from this rate on, the normal law steers as well and rounds less
 
+# Error allowance on a log-mass at rate θ: x log θ − θ − log x! cancels terms of up to 16 θ, a few ulps each.
+_LOG_MASS_ERROR, _LOG_MASS_ERROR_PER_RATE = 1e-10, 1e-13
 
-class PoissonRuler(Ruler):
+
+class PoissonBounds(IntervalBounds):
     """Coordinates are rates."""
 
     @property
-    def whole(self) -> tuple[Floats, Floats]:
+    def ends(self) -> tuple[Floats, Floats]:
         return np.array([self.space.low]), np.array([self.space.high])
 
     def lengths(self, lows: Floats, highs: Floats) -> Floats:
@@ -38,7 +42,11 @@ class PoissonRuler(Ruler):
         # At rate 0 the Rényi diameter is already exact, and in a short cell nearly so.
         useful = (lows > 0) & _summed(highs) & (self.lengths(lows, highs) > 0.25)
         gaps = np.full(len(lows), -np.inf)
-        gaps[useful] = _least_log_gaps(lows[useful], highs[useful]) - 1e-10 - 1e-13 * highs[useful]
+        gaps[useful] = (
+            _least_log_gaps(lows[useful], highs[useful])
+            - _LOG_MASS_ERROR
+            - _LOG_MASS_ERROR_PER_RATE * highs[useful]
+        )
         return gaps
 
     def envelope(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
@@ -90,13 +98,16 @@ def _least_log_gaps(lows: Floats, highs: Floats) -> Floats:
         for j in range(below - 1, -1, -1):
             x = crossing + j + 1 - below
             f[j], g[j] = min(f[j + 1] * (x / a), 1e50), min(g[j + 1] * (x / b), 1e50)
-        out[i] = scale + math.log(tangent_floor(f, g))
+        out[i] = scale + math.log(tangent_lower_bound(f, g))
     return out
 
 
 @njit(cache=True)
-def tangent_floor(f: Floats, g: Floats) -> float:
-    """Newton's method on β, kept in a bracket. Each tangent's least value on [0, 1] is a floor."""
+def tangent_lower_bound(f: Floats, g: Floats) -> float:
+    """Step 3: a lower bound on min over β of Σ fg/(βf + (1 − β)g), by Newton's method in a bracket.
+
+    The sum is convex in β, so each tangent's least value on [0, 1] is such a bound.
+    """
     left, beta, right, floor = 0.0, 0.5, 1.0, 0.0
     for _ in range(40):
         value = slope = curve = 0.0
@@ -132,13 +143,13 @@ def _envelope(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
             rounding = 2e-15 * (b - a) + 1e-12 * abs(max(first, second))
             excess[i] -= peak * math.expm1(max(first, second) - rounding)
             gain[i] -= peak * math.exp(min(first, second) / 2) * math.expm1(max(first, second) / 2 + rounding)
-    slack = 1e-10 + 1e-13 * highs  # for lgamma's rounding in the peaks
+    slack = _LOG_MASS_ERROR + _LOG_MASS_ERROR_PER_RATE * highs
     return excess * (1 + slack), np.maximum(gain, 0) * (1 - slack)
 
 
 @njit(cache=True)
 def _flows(left_roots: Floats, right_roots: Floats, left_counts: Floats, right_counts: Floats) -> Floats:
-    """`Ruler.flows` for rates given by their square roots, summed with a stride from the peak."""
+    """`IntervalBounds.flows` for rates given by their square roots, summed with a stride from the peak."""
     out = np.empty((4, len(left_roots)))
     for i in range(len(left_roots)):
         a = max(left_roots[i] ** 2, 1e-100)
