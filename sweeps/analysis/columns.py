@@ -1,5 +1,9 @@
 """The role of each column of a result table, and its values as numbers."""
 
+import difflib
+import re
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,8 +12,49 @@ from permmix._numerics.types import Floats
 
 # Keys of a column's metadata.
 _ROLE, _MEASURE = b"permmix.role", b"permmix.measure"
-_POINT_COLUMNS = ("size", "scaled_size", "n")
+POINT_COLUMNS = ("size", "scaled_size", "n")
 _STATUS_COLUMNS = ("status", "failure")
+# The first release's tables do not record which measure gave a column. These were its measures' columns,
+# without the suffixes of estimates and brackets. A new column needs no entry.
+_VERSION_1_COLUMNS = {
+    "spectrum": "eigenvalues log_gaps limiting_log1p_chi2 log_conjectured_scale log1p_chi2 kl_bound tv_bound",
+    "bounds": "partition_diameters partition_diameters_floor capacity worst worst_tv_bound witness_atoms "
+    "witness_counts any_n bound_spectral bound_series bound_diameter bound_truncated bound_permutations "
+    "bound_covering covering_cells rate_partition rate_from_below rate_from_above rate_finite",
+    "regret": "regret_gap regret_gap_bound regret_rate",
+    "estimators": "draws tail_condition",
+}
+
+
+def as_table(table: Any) -> pa.Table:
+    """An Arrow table from itself, a pandas frame or a dict of columns, with plain column types."""
+    if hasattr(table, "reset_index") and hasattr(table, "columns"):  # pandas, which we need not import
+        is_named = any(name is not None for name in table.index.names)
+        table = pa.Table.from_pandas(table.reset_index(drop=not is_named))
+    elif isinstance(table, dict):
+        table = pa.table(table)
+    elif not isinstance(table, pa.Table):
+        raise TypeError(
+            f"table must be a pyarrow Table or a pandas DataFrame, not {type(table).__name__}. "
+            "sweeps.load(path) reads one."
+        )
+    for index, field in enumerate(table.schema):
+        if pa.types.is_dictionary(field.type):  # a pandas category
+            plain = field.with_type(field.type.value_type)
+            table = table.set_column(index, plain, table[index].cast(plain.type))
+    return table
+
+
+def check_column(table: pa.Table, name: str) -> None:
+    """Raise a ValueError, which suggests similar names, if the table lacks this column."""
+    if name not in table.column_names:
+        similar = difflib.get_close_matches(str(name), table.column_names)
+        hint = (
+            f"Similar ones are {', '.join(similar)}."
+            if similar
+            else f"It has {', '.join(table.column_names)}."
+        )
+        raise ValueError(f"The table has no column {name!r}. {hint}")
 
 
 def setting_columns(table: pa.Table) -> list[str]:
@@ -19,13 +64,13 @@ def setting_columns(table: pa.Table) -> list[str]:
     has them before `status`. If that column is gone too, they are known by name.
     """
     names = table.column_names
-    if recorded := [field.name for field in table.schema if (field.metadata or {}).get(_ROLE) == b"setting"]:
-        settings = recorded
-    elif "status" in names:
-        settings = names[: names.index("status")]
-    else:
-        settings = [name for name in names if name.partition("_")[0] in ("family", "design", "seed")]
-    return [name for name in settings if name not in _POINT_COLUMNS]
+    settings = {field.name for field in table.schema if (field.metadata or {}).get(_ROLE) == b"setting"}
+    if not settings and "status" in names:
+        settings = set(names[: names.index("status")])
+    elif not settings:
+        settings = {name for name in names if name.startswith(("family_", "design_"))}
+    settings |= {"family", "design", "seed"}
+    return [name for name in names if name in settings and name not in POINT_COLUMNS]
 
 
 def family_columns(table: pa.Table) -> list[str]:
@@ -35,14 +80,18 @@ def family_columns(table: pa.Table) -> list[str]:
 
 def result_columns(table: pa.Table) -> list[str]:
     """The columns that measures returned."""
-    others = {*setting_columns(table), *_POINT_COLUMNS, *_STATUS_COLUMNS}
+    others = {*setting_columns(table), *POINT_COLUMNS, *_STATUS_COLUMNS}
     return [name for name in table.column_names if name not in others]
 
 
 def measure_of(table: pa.Table, name: str) -> str | None:
-    """The measure that returned a column, or None if the table does not record it."""
-    measure = (table.schema.field(name).metadata or {}).get(_MEASURE)
-    return None if measure is None else measure.decode()
+    """The measure that returned a column. In a table without that record, only a built-in one is known."""
+    if recorded := (table.schema.field(name).metadata or {}).get(_MEASURE):
+        return recorded.decode()
+    stem = re.sub(r"(_lower|_upper)?(_error|_kind|_method|_proven)?$", "", name)
+    if "pi_mse" in table.column_names and stem.endswith(("_mse", "_vs_separable", "_vs_pi")):
+        return "estimators"
+    return next((measure for measure, stems in _VERSION_1_COLUMNS.items() if stem in stems.split()), None)
 
 
 def size_column(table: pa.Table) -> str:
@@ -84,5 +133,12 @@ def list_lengths(table: pa.Table, name: str) -> Floats:
     return pc.list_value_length(table[name]).to_numpy().astype(float)
 
 
+def failed_rows(table: pa.Table) -> np.ndarray:
+    """For each row, whether any measure failed there."""
+    if "status" not in table.column_names:
+        return np.zeros(len(table), dtype=bool)
+    return table["status"].to_numpy() == "failed"
+
+
 def count_failures(table: pa.Table) -> int:
-    return len(table) - table["failure"].null_count
+    return int(failed_rows(table).sum())

@@ -39,12 +39,15 @@ class Curve:
     size_factor: float = 1.0
 
 
-def curves(table: pa.Table) -> list[Curve]:
-    """One family's curves, by ascending n. Designs and seeds repeat a point, and one copy is kept."""
+def curves(table: pa.Table, column: str = "worst_lower") -> list[Curve]:
+    """One family's curves, by ascending n, with `column` as their lower end.
+
+    Designs and seeds repeat a point, and one copy is kept.
+    """
     if not len(table):
         return []
     sizes, ns = numbers(table, "size"), table["n"].to_numpy()
-    lower, upper = numbers(table, "worst_lower"), numbers(table, "worst_upper")
+    lower, upper = numbers(table, column), numbers(table, "worst_upper")
     any_n, atoms = numbers(table, "any_n_lower"), list_lengths(table, "witness_counts")
     factors = sizes / numbers(table, size_column(table))
     order = np.lexsort((np.isnan(lower), sizes, ns))  # among copies, one with a value comes first

@@ -19,7 +19,7 @@ def estimator_names(table: pa.Table) -> list[str]:
     return [
         name
         for name in names
-        if f"{name}_vs_separable" in columns and measure_of(table, f"{name}_vs_pi") in ("estimators", None)
+        if f"{name}_vs_separable" in columns and measure_of(table, f"{name}_vs_pi") == "estimators"
     ]
 
 

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sweeps.analysis.columns import count_failures
 from sweeps.config.schema import Experiment
 from sweeps.errors import SweepError
 from sweeps.experiments import paper, sparse_means
@@ -17,7 +18,8 @@ from sweeps.pipeline.sweep import run_sweep
 from sweeps.plan.fingerprint import digest
 from sweeps.report import PAGE
 from sweeps.report.page import template
-from sweeps.storage.files import check_ours, to_parquet, write_file
+from sweeps.storage.files import to_parquet
+from sweeps.storage.folder import lock_folder, publish
 from sweeps.storage.results import read_results
 from sweeps.storage.s3 import display_path
 from sweeps.tracking import track
@@ -32,32 +34,31 @@ SUMMARIES: dict[str, Callable[[dict[str, pa.Table]], Summary]] = {
 
 
 def run_experiment(experiment: Experiment) -> int:
-    """Returns the exit status."""
+    """Run an experiment's sweeps, then print, store and track its summary. Returns the exit status."""
     if experiment.kind not in SUMMARIES:
         raise SweepError(f"experiment.name must be one of {', '.join(SUMMARIES)}, not {experiment.kind!r}.")
     sweeps = experiment.sweeps
-    status, settings = max([run_sweep(one) for one in sweeps.values()]), next(iter(sweeps.values()))
+    status = max([run_sweep(sweep) for sweep in sweeps.values()])
+    settings = next(iter(sweeps.values()))  # they all have the same output, report and tracking
     if settings.dry_run:
         return status
-    tables = {key: read_results(one.output / one.name) for key, one in sweeps.items()}
-    failed = sum(len(table) - table["failure"].null_count for table in tables.values())
+    tables = {key: read_results(sweep.output / sweep.name) for key, sweep in sweeps.items()}
+    failed = sum(map(count_failures, tables.values()))
     summary = SUMMARIES[experiment.kind](tables)
     _print(summary)
+
     folder = settings.output / experiment.name
     files = {SUMMARY: to_parquet(summary.table).to_pybytes()}
     if settings.report:
-        files |= _report(summary, [one.name for one in sweeps.values()], failed)
-    drawn = (PAGE, *(f"{name}.{suffix}" for name in summary.figures for suffix in ("png", "pdf")))
-    check_ours(folder, SUMMARY, drawn)
-    for name in drawn:
-        (folder / name).unlink(missing_ok=True)
-    for name, content in files.items():
-        write_file(folder / name, content)
+        files |= _report(summary, [sweep.name for sweep in sweeps.values()], failed)
+    report_files = (PAGE, *(f"{name}.{suffix}" for name in summary.figures for suffix in ("png", "pdf")))
+    with lock_folder(folder, SUMMARY, report_files):
+        publish(folder, files, replaces=report_files)
     print(f"Summary: {display_path(folder / SUMMARY)}")
     if settings.report:
         print(f"Report:  {display_path(folder / PAGE)}")
     if settings.tracking.enabled:
-        code = digest([code.digest for one in sweeps.values() for code in one.jobs[0].code])
+        code = digest([code.digest for sweep in sweeps.values() for code in sweep.jobs[0].code])
         contents = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         run = Run(
             name=experiment.name,
@@ -73,8 +74,9 @@ def run_experiment(experiment: Experiment) -> int:
 
 
 def _print(summary: Summary) -> None:
+    """Print the summary's table, transposed if it has more columns than rows."""
     columns = summary.shown.to_pydict()
-    if len(columns) > summary.shown.num_rows:  # too wide for a terminal
+    if len(columns) > summary.shown.num_rows:
         first, *others = columns
         columns = {"": others} | {
             name: [columns[key][i] for key in others] for i, name in enumerate(columns[first])
@@ -86,6 +88,7 @@ def _print(summary: Summary) -> None:
 
 
 def _report(summary: Summary, sweeps: list[str], failed: int) -> dict[str, bytes]:
+    """The summary's page and figures, by file name."""
     from sweeps.experiments.figures import draw  # late, as Matplotlib is slow to load
 
     files = {

@@ -8,7 +8,7 @@ import tempfile
 from sweeps.environment import keep_matplotlib_in
 from sweeps.errors import SweepError
 from sweeps.report import PAGE, build_report
-from sweeps.storage.files import write_file
+from sweeps.storage.folder import publish
 from sweeps.storage.results import RESULTS, SETTINGS_KEY, read_results
 from sweeps.storage.s3 import AnyPath, display_path, parse_path
 
@@ -45,8 +45,7 @@ def _redraw(path: AnyPath) -> AnyPath:
     with tempfile.TemporaryDirectory() as scratch:
         keep_matplotlib_in(scratch)
         report = build_report(table, json.loads(table.schema.metadata[SETTINGS_KEY]), finished)
-    for name, content in report.files.items():
-        write_file(folder / name, content)
+    publish(folder, report.files)
     return folder / PAGE
 
 
