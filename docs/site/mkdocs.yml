@@ -2,7 +2,10 @@
 site_name: permmix
 docs_dir: ..
 site_dir: ../../build/site
-exclude_docs: /site/
+exclude_docs: |
+  /site/*
+  !/site/style.css
+extra_css: [site/style.css]
 use_directory_urls: false  # so that the built pages also open from disk
 watch: [../../README.md]
 
