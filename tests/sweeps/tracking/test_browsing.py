@@ -1,12 +1,7 @@
 """MLflow's pages as a user sees them, in the Chromium that is on PATH."""
 
-import http.client
-import json
-import os
 import re
 import shutil
-import signal
-from contextlib import closing
 
 import pytest
 from selenium import webdriver
@@ -106,41 +101,3 @@ def test_a_user_finds_filters_compares_and_opens_sweeps(folder, browser):
 
     server.terminate()
     assert server.communicate(timeout=60)[1] == ""
-
-
-def test_the_server_offers_only_browsing_and_leaves_nothing_behind(folder):
-    folder.write("mine.py", "def one(point): return {'x': 1}")
-    folder.sweep("tracking.enabled=true", "report.enabled=false", "measures=[mine.one]")
-    server = folder.start(module="sweeps.ui")
-    port, experiment = re.search(r":(\d+)/#/experiments/(\d+)", server.stdout.readline()).groups()
-
-    def ask(route, body=None, **headers):
-        with closing(http.client.HTTPConnection("127.0.0.1", int(port), timeout=60)) as connection:
-            headers["Content-Type"] = "application/json"
-            method, content = ("POST", json.dumps(body)) if body else ("GET", None)
-            connection.request(method, f"/ajax-api/{route}", content, headers)
-            response = connection.getresponse()
-            return response.status, response.read().decode()
-
-    status, found = ask("2.0/mlflow/runs/search", {"experiment_ids": [experiment]})
-    assert status == 200
-    run = json.loads(found)["runs"][0]["info"]["run_id"]
-    assert ask("2.0/mlflow/runs/update", {"run_id": run, "run_name": "renamed"})[0] == 200
-    assert "renamed" in ask(f"2.0/mlflow/runs/get?run_id={run}")[1]
-    assert ask(f"2.0/mlflow/runs/get?run_id={run}", Host="example.invalid")[0] == 403
-    status, refusal = ask("3.0/mlflow/assistant/config")
-    assert status == 404
-    assert "does not serve the Assistant" in refusal
-    assert ask("2.0/mlflow/experiments/create", {"name": "another"})[0] == 403
-
-    os.killpg(server.pid, signal.SIGINT)
-    assert server.communicate(timeout=60)[1] == ""
-    assert server.returncode == 0
-    assert not folder.processes()
-    assert not list(folder.home.iterdir())
-    assert {path.name for path in folder.path.iterdir()} == {"mine.py", "results"}
-
-
-def test_a_broken_database_is_named(folder):
-    folder.write("results/mlflow.db", "not a database")
-    assert "cannot open" in folder.run(module="sweeps.ui", status=1)

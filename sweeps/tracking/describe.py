@@ -1,0 +1,160 @@
+"""Turns the contents of a folder into its run."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sweeps.analysis.columns import count_failures, setting_columns
+from sweeps.analysis.curves import evenly_spaced
+from sweeps.tracking import metrics
+from sweeps.tracking.folders import SUMMARY, Contents
+from sweeps.tracking.runs import Curve, Run
+
+# Cost limits, safe to change: the values of n for each variant, and the nested runs of a sweep.
+MAX_NS, MAX_CURVES = 12, 48
+MAX_PARAM_LENGTH = 500
+
+
+def describe(contents: Contents) -> Run:
+    """The run of a sweep or an experiment. Equal contents give equal runs."""
+    run = Run(
+        name=contents.name,
+        status="FINISHED",
+        note="",
+        params={},
+        metrics=[],
+        table_digest=contents.table_digest,
+        files_digest=None if contents.report_pending else contents.files_digest,
+        settings_digest=contents.settings_digest,
+        files=contents.files,
+    )
+    return _experiment(run, contents.settings) if contents.table_file == SUMMARY else _sweep(run, contents)
+
+
+def _experiment(run: Run, description: dict[str, Any]) -> Run:
+    if not description:
+        return run
+    return replace(
+        run,
+        status="FAILED" if description["failed"] else "FINISHED",
+        params={"experiment": description["name"], "seed": str(description["seed"])},
+        metrics=[(key, x, 0) for key, x in description["metrics"].items() if np.isfinite(x)],
+    )
+
+
+def _sweep(run: Run, contents: Contents) -> Run:
+    table, params = contents.table, dict(_flatten(contents.settings))
+    failed = count_failures(table)
+    counts = [("points", float(len(table)), 0), ("failed", float(failed), 0)]
+    status, sentences = "FAILED" if failed else "FINISHED", []
+    if contents.planned is not None:
+        missing = contents.planned - len(table)
+        counts.append(("missing", float(missing), 0))
+        status = "RUNNING" if contents.running else "KILLED"
+        sentences.append(f"**Unfinished:** {missing:,} of {contents.planned:,} points are missing.")
+        sentences.append("It was still running." if contents.running else "Run the same command to resume.")
+    if failed:
+        sentences.append(
+            f"{failed:,} of {len(table):,} points failed; the table's column `failure` says why."
+        )
+
+    columns = metrics.charted_columns(table, contents.settings["measures"])
+    curves, possible = _curves(table, columns[: metrics.MAX_COLUMNS], contents.name, params)
+    if len(curves) < possible:
+        sentences.append(f"The nested runs are {len(curves)} of the table's {possible:,} curves.")
+    if len(columns) > metrics.MAX_COLUMNS:
+        sentences.append(f"They have {metrics.MAX_COLUMNS} of its {len(columns):,} results.")
+    if "bounds" in contents.settings["measures"]:
+        sentences.append("An elbow or slope listed here is that of the largest n, and NaN if none was found.")
+    return replace(
+        run,
+        status=status,
+        note=" ".join(sentences),
+        params=params,
+        metrics=counts + metrics.largest_values(table),
+        report_metrics=list(metrics.elbow_metrics(contents.files)),
+        curves=curves,
+    )
+
+
+def _curves(
+    table: pa.Table, columns: list[str], sweep: str, params: dict[str, str]
+) -> tuple[list[Curve], int]:
+    """The nested runs, and the number of curves that the table has."""
+    names = setting_columns(table)
+    varied = [name for name in names if len(table[name].unique()) > 1]
+    variants = _variants(table, names)
+    chosen = _most_varied([settings for settings, _ in variants], varied)
+    keys = {key.replace(".", "_"): key for key in params}
+    curves = []
+    for settings, rows in (variants[index] for index in chosen):
+        own = params | {keys.get(name, name): _text(x) for name, x in settings.items() if x is not None}
+        lacking = {keys.get(name) for name, x in settings.items() if x is None}
+        own = {key: value for key, value in own.items() if key not in lacking}
+        label = [_label(name, settings[name], keys) for name in varied if settings[name] is not None]
+        ns = np.unique(rows["n"].to_numpy())
+        for n in ns[evenly_spaced(len(ns), min(MAX_NS, MAX_CURVES // len(chosen)))].tolist():
+            points = rows.filter(pc.equal(rows["n"], n)).sort_by("size")
+            note = (
+                f"The metrics listed here are at the largest size, {points['size'][-1].as_py():g}. "
+                "NaN means that the table has no finite value there."
+            )
+            # MLflow's list cuts long names short, so what tells curves apart comes first.
+            name = " ".join([f"n={_short(n)}", *label, f"({sweep})"])
+            curves.append(Curve(name, own | {"n": str(n)}, metrics.curve_metrics(points, columns), note))
+    return curves, sum(len(rows["n"].unique()) for _, rows in variants)
+
+
+def _variants(table: pa.Table, names: list[str]) -> list[tuple[dict[str, Any], pa.Table]]:
+    """Each combination of the settings other than size and n, with its rows, which are consecutive."""
+    if not len(table):
+        return []
+    codes = np.array([pc.index_in(table[name], table[name].unique()).to_numpy() for name in names])
+    starts = [0, *(np.flatnonzero(np.diff(codes).any(axis=0)) + 1).tolist()]
+    parts = [
+        table.slice(start, end - start) for start, end in zip(starts, [*starts[1:], len(table)], strict=True)
+    ]
+    return [({name: part[name][0].as_py() for name in names}, part) for part in parts]
+
+
+def _most_varied(variants: list[dict[str, Any]], varied: list[str]) -> list[int]:
+    """At most MAX_CURVES variants, among them one for each value of a setting as far as they reach."""
+    firsts = []
+    for name in varied:
+        first: dict[Any, int] = {}
+        for index, settings in enumerate(variants):
+            first.setdefault(settings[name], index)
+        firsts.append(list(first.values()))
+    ranked = [index for axis in sorted(firsts, key=len) for index in axis] + list(range(len(variants)))
+    return sorted(list(dict.fromkeys(ranked))[:MAX_CURVES])
+
+
+def _label(column: str, value: Any, keys: dict[str, str]) -> str:
+    return _text(value) if column in ("family", "design") else f"{keys.get(column, column)}={_text(value)}"
+
+
+def _short(n: int) -> str:
+    """1000000 as 1e6, with no rounding."""
+    exponential = np.format_float_scientific(n, trim="-", exp_digits=1).replace("+", "")
+    return (
+        exponential if n >= 10**4 and len(exponential) < len(str(n)) and float(exponential) == n else str(n)
+    )
+
+
+def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Settings under the keys that the command line uses."""
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield (prefix + key).removesuffix(".name"), _text(value)
+
+
+def _text(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value)
+    return text if len(text) <= MAX_PARAM_LENGTH else text[: MAX_PARAM_LENGTH - 1] + "…"
