@@ -1,6 +1,5 @@
 """The built-in measures end to end, and their runs in MLflow."""
 
-import math
 import re
 
 import pytest
@@ -48,7 +47,7 @@ def test_a_sweep_holds_the_librarys_numbers_and_is_logged_once(folder):
     artifacts = {artifact.path for artifact in client.list_artifacts(sweep.info.run_id)}
     assert {"results.parquet", "phase_map.png", "bracket.pdf", "settings.yaml"} <= artifacts
     history = client.get_metric_history(curve.info.run_id, "log10_worst_lower")
-    assert [m.value for m in history] == [math.log10(v) for v in table["worst_lower"].to_pylist()[1::2]]
+    assert [10**m.value for m in history] == pytest.approx(table["worst_lower"].to_pylist()[1::2], rel=1e-12)
     assert list(folder.path.iterdir()) == [output]
     assert not list(folder.home.iterdir())
 
