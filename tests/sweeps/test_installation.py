@@ -16,7 +16,7 @@ ROOT = Path(sweeps.__file__).parent.parent
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.parametrize("route", ["editable", "wheel", "git"])
 def test_an_installed_copy_runs_beside_a_users_own_conf(folder, tmp_path, route):
     source, environment = tmp_path / "source", tmp_path / "environment"
     for package in ("permmix", "sweeps", "conf"):
@@ -26,7 +26,9 @@ def test_an_installed_copy_runs_beside_a_users_own_conf(folder, tmp_path, route)
     venv.create(environment, with_pip=True, symlinks=True)
     python = str(environment / "bin/python")
     pip = [python, "-m", "pip", "--quiet"]
-    if route == "wheel":
+    if route == "editable":
+        target = f"--editable={source}"
+    elif route == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, source], check=True)
         (target,) = tmp_path.glob("*.whl")
     else:
@@ -35,7 +37,8 @@ def test_an_installed_copy_runs_beside_a_users_own_conf(folder, tmp_path, route)
             subprocess.run([*git, *command], check=True, capture_output=True)
         target = f"git+{source.as_uri()}"
     subprocess.run([*pip, "install", "--no-deps", "--ignore-installed", target], check=True)
-    shutil.rmtree(source)
+    if route != "editable":
+        shutil.rmtree(source)
     # The dependencies are borrowed from the running environment, behind the new copy.
     packages = environment / "lib/python{}.{}/site-packages".format(*sys.version_info)
     (packages / "dependencies.pth").write_text(os.linesep.join(site.getsitepackages()))
@@ -45,6 +48,7 @@ def test_an_installed_copy_runs_beside_a_users_own_conf(folder, tmp_path, route)
     folder.write("mine.py", "import permmix\ndef where(point): return {'where': permmix.__file__}")
     small = ("family=poisson", "grid.size=[1,4]", "grid.n=[10,1e6]", "name=s")
     folder.run("measures=[spectrum,bounds,regret,mine.where]", *small, python=python)
-    assert folder.table()["where"].to_pylist() == [str(packages / "permmix/__init__.py")] * 4
+    installed = source if route == "editable" else packages
+    assert folder.table()["where"].to_pylist() == [str(installed / "permmix/__init__.py")] * 4
     assert (folder.path / "results/s/phase_map.png").exists()
     assert not list(folder.home.iterdir())
