@@ -15,7 +15,7 @@ from permmix._matching.methods import fourier, glynn
 from permmix._matching.methods import mcmc as swaps
 from permmix._matching.methods import pruned_dp as recursion
 from permmix._matching.methods import saddlepoint as saddle
-from permmix._matching.methods import smc as particles
+from permmix._matching import sampling
 from permmix._matching.methods import transfer_matrix as chain
 from permmix._matching.methods.saddlepoint import Normal
 from permmix._matching.problem import Effort, Marginals, Matching
@@ -48,7 +48,7 @@ def choose_value(problem: Matching, effort: Effort) -> Estimate[float]:
     excess = abs(normal.rough_value - log_multinomial_peak(problem.totals))
     target, closest = max(effort.atol, effort.rtol * excess), _TIGHT * min(excess, 1)
     if effort.method == "sampling":
-        found.append(particles.value(problem, max(target, closest), effort.sampling_ops, effort.rng))
+        found.append(sampling.log_probability(problem, max(target, closest), effort))
     if effort.method in (None, "saddle"):
         found.append(saddle.value(normal))
     if effort.method is None and _least_error(found) > target:
@@ -106,7 +106,7 @@ def _coarse_value(normal: Normal, target: float, effort: Effort, to_beat: float)
         if not inner or inner.error > target:
             # Noise far above the tolerance says that a coarser stand-in would do better.
             worst = min(to_beat, max(1.3 * target, 2 * tolerance))
-            inner = particles.value(small, max(target, coarse.error), effort.sampling_ops, effort.rng, worst)
+            inner = sampling.log_probability(small, max(target, coarse.error), effort, worst)
         if inner:
             return coarse.value(inner)
         if to_beat < 2 * tolerance:

@@ -62,6 +62,24 @@ def arrange(problem: Matching) -> tuple[Ints, Ints]:
     return columns, np.argsort(problem.probs @ np.argsort(columns), kind="stable")
 
 
+def lookahead_error(problem: Matching) -> float:
+    """Measure how wrong the look-ahead gets: roughly the variance of its error in logs, at the worst point.
+
+    The look-ahead gives the later picks of a column a Poisson law, whose variance is its mean m = Σp. Their
+    true variance is less, by Σp². That matters as far as the earlier picks, with variance u = Σp(1 − p),
+    leave the column's count in doubt. So each column adds u/(u + m) · Σp²/m. The sum is about 1 or less for a
+    band, and grows with n if many columns each depend on one row while other rows can take them.
+    """
+    _, rows = arrange(problem)
+    probs = problem.probs[rows]
+    means = probs * problem.repeats[rows, None]
+    earlier_variance = np.cumsum(means * (1 - probs), axis=0)[:-1]
+    later_mean = np.cumsum(means[::-1], axis=0)[::-1][1:] + _FLOOR
+    later_squares = np.cumsum((means * probs)[::-1], axis=0)[::-1][1:]
+    terms = earlier_variance / (earlier_variance + later_mean) * later_squares / later_mean
+    return float(terms.sum(axis=1).max(initial=0))
+
+
 @kernel
 def _look_ahead(
     probs: Floats, picks: Ints, starts: Ints, offsets: Ints

@@ -13,7 +13,7 @@ _MIN_PARTICLES, _MAX_PARTICLES = 32, 2048
 _PICK_COST, _ENTRY_COST = 7.0, 0.6
 
 
-def value(
+def log_probability(
     problem: Matching, target: float, budget: float, rng: np.random.Generator, to_beat: float = np.inf
 ) -> Estimate[float] | None:
     """Aims for a standard error of `target`. Declines if the budget cannot bring it under `to_beat`."""
