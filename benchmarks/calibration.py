@@ -1,9 +1,9 @@
-"""Are the reported errors right? Each method against a better one, on seeded random mixtures.
+"""Are the reported errors right? Each method against a better one, or against a closed form.
 
     python -m benchmarks.calibration [chi2] [permanent] [oracle] [gap] [gap_small] … [--cases 500] [--seed 0]
 
-A ratio is the true error over the reported one. The targets: within 3 in 99% of cases, never past 10,
-and for `sampled` and `asymptotic` results a median above 0.1.
+A ratio is the true error over the reported one. A well-calibrated method has 99% of its ratios within 3,
+none past 10 and, for `sampled` and `asymptotic` results, a median above 0.1.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 
 import permmix as pm
-from benchmarks import inputs, truths
+from benchmarks import inputs, structured, truths
 from benchmarks.timing import header, row
 
 Ratios = Iterator[tuple[str, float]]
@@ -151,6 +151,46 @@ def gap_many(rng: Generator, done: Set[str] = frozenset()) -> Ratios:
     return _against_longer(kinds[rng.integers(3)](rng), rng, done | {"limit"}, closer=3)
 
 
+def permanent_structured(rng: Generator, done: Set[str] = frozenset(), largest: int = 1000) -> Ratios:
+    """Diagonals and blocks plus a constant, bands and staircases, against their closed forms."""
+    matrix, truth = rng.choice(structured.PERMANENTS)(rng, largest)
+    yield from _against_closed_form(partial(pm.log_permanent, matrix, rtol=0.1, rng=rng), truth)
+
+
+def chi2_structured(rng: Generator, done: Set[str] = frozenset(), largest: int = 1000) -> Ratios:
+    """Overlap matrices with many equal eigenvalues, and cyclic bands."""
+    known = rng.choice(structured.MIXTURES, p=[0.8, 0.2])(rng, largest)
+    solve = partial(pm.log1p_chi2, known.mixture, rtol=3e-3, rng=rng)
+    yield from _against_closed_form(solve, known.log1p_chi2)
+
+
+def oracle_structured(rng: Generator, done: Set[str] = frozenset(), largest: int = 1000) -> Ratios:
+    """Likelihood matrices that are blocks plus a constant, or cyclic bands."""
+    mixture, observations, truth = rng.choice(structured.ORACLES, p=[0.7, 0.3])(rng, largest)
+    solve = partial(pm.pi_oracle, mixture, observations, rtol=0.2, atol=1e-2, rng=rng)
+    yield from _against_closed_form(solve, truth)
+
+
+def gap_structured(rng: Generator, done: Set[str] = frozenset(), largest: int = 1000) -> Ratios:
+    """The mixtures of `chi2_structured`, with at most 150 atoms: memory grows as the cube of that."""
+    known = rng.choice(structured.MIXTURES, p=[0.8, 0.2])(rng, largest, most_atoms=150)
+    yield from _against_closed_form(
+        partial(pm.regret_gap, known.mixture, rtol=0.05, rng=rng), known.regret_gap
+    )
+
+
+def _against_closed_form(solve: Callable[..., pm.Estimate], truth: float | np.ndarray) -> Ratios:
+    """The method that is chosen by default, and sampling too where that is another."""
+    results = [solve()]
+    if results[0].kind != "sampled":
+        with suppress(ValueError):
+            results.append(solve(method="sampling"))
+    rounding = 1e-13 * (np.linalg.norm(truth) + 1e3)  # of the closed form, whose terms are of order n log n
+    for result in results:
+        ratio = np.linalg.norm(result.value - truth) / (np.linalg.norm(result.error) + rounding)
+        yield f"{result.method} ({result.kind})", ratio
+
+
 def _counted_near_zero(rng: Generator) -> pm.Mixture:
     return inputs.near_zero(
         rng, inputs.log_uniform(rng, 0.5, 2 + 1e9 ** (rng.random() ** 2), rng.integers(2, 4))
@@ -177,9 +217,12 @@ def _against_longer(mixture: pm.Mixture, rng: Generator, done: Set[str], closer:
 
 
 def collect(quantity: Callable[..., Ratios], cases: int, seed: int) -> dict[str, np.ndarray]:
-    """Ratios by method and kind, from mixtures until each method has had `cases`, or 30 times as many ran."""
+    """Ratios by method and kind, from mixtures until each method has had `cases`, or 30 times as many ran.
+
+    A structured quantity, in which the methods are not all forced, runs exactly `cases` inputs.
+    """
     found, tried = defaultdict(list), Counter()
-    for case in range(30 * cases):
+    for case in range(cases if quantity in STRUCTURED else 30 * cases):
         done = {method for method, count in tried.items() if count >= cases}
         for label, ratio in quantity(np.random.default_rng([seed, case]), done):
             found[label].append(ratio)
@@ -189,9 +232,12 @@ def collect(quantity: Callable[..., Ratios], cases: int, seed: int) -> dict[str,
     return {label: np.array(found[label]) for label in sorted(found)}
 
 
+STRUCTURED = permanent_structured, chi2_structured, oracle_structured, gap_structured
+
+
 def main() -> None:
     gaps = gap, gap_zero, gap_small, gap_summed, gap_categorical, gap_split, gap_many
-    quantities = {quantity.__name__: quantity for quantity in (chi2, permanent, oracle, *gaps)}
+    quantities = {quantity.__name__: quantity for quantity in (chi2, permanent, oracle, *gaps, *STRUCTURED)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("quantities", nargs="*", default=list(quantities))
     parser.add_argument("--cases", type=int, default=500)

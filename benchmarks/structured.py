@@ -3,6 +3,7 @@
 Random inputs have no symmetry, so they miss faults that need many equal entries or equal eigenvalues.
 """
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,7 @@ def band_plus_constant(rng: Generator, largest: int = 1000) -> KnownPermanent:
     return KnownPermanent(height * (np.eye(n) + np.eye(n, k=1)) + 1, log_permanent_plus_ones(log_rooks, n))
 
 
-def log_band_permanent(diagonals: np.ndarray, cyclic: bool) -> float:
+def log_band_permanent(diagonals: np.ndarray, cyclic: bool) -> float | complex:
     """By transfer matrices, where row i has `diagonals[i]` in the columns i − w … i + w.
 
     A state is the set of columns i − w … i + w − 1 that the earlier rows have used, as bits.
@@ -85,15 +86,16 @@ def log_band_permanent(diagonals: np.ndarray, cyclic: bool) -> float:
     width = diagonals.shape[1]
     states = np.arange(2 ** (width - 1))
     starts = states if cyclic else np.array([2 ** (width // 2) - 1])
-    paths, log_scale = (states[:, None] == starts).astype(float), 0.0
+    paths, log_scale = (states[:, None] == starts).astype(diagonals.dtype), 0.0
     for entries in diagonals:
         grown = np.zeros_like(paths)
         for offset, entry in enumerate(entries):
             used = states | 1 << offset
             allowed = (used != states) & (used % 2 == 1)
             grown[used[allowed] // 2] += entry * paths[allowed]
-        paths, log_scale = grown / grown.max(), log_scale + np.log(grown.max())
-    return float(log_scale + np.log(paths[starts, np.arange(len(starts))].sum()))
+        largest = np.abs(grown).max()
+        paths, log_scale = grown / largest, log_scale + np.log(largest)
+    return log_scale + np.log(paths[starts, np.arange(len(starts))].sum())
 
 
 def band_matrix(diagonals: np.ndarray, cyclic: bool) -> np.ndarray:
@@ -115,7 +117,7 @@ def band(rng: Generator, largest: int = 1000) -> KnownPermanent:
 
 
 def staircase(rng: Generator, largest: int = 1000) -> KnownPermanent:
-    """Ones up to the w-th diagonal above the main one. Each row in turn has w + 1 choices, or what is left."""
+    """Ones up to the w-th diagonal above the main one. Each row in turn has at most w + 1 choices."""
     n = size(rng, largest)
     above = int(log_uniform(rng, 1, n / 2))
     return KnownPermanent(np.tri(n, k=above), float(np.log(np.minimum(above + 1, n - np.arange(n))).sum()))
@@ -145,24 +147,26 @@ def erasure(k: int, count: int, shown: float) -> KnownMixture:
     return KnownMixture(mixture, log_permanent + n * np.log(n) - gammaln(n + 1), gap)
 
 
-def any_erasure(rng: Generator, largest: int = 1000) -> KnownMixture:
+def any_erasure(rng: Generator, largest: int = 1000, most_atoms: int = 1000) -> KnownMixture:
     n = size(rng, largest)
-    count = 1 if rng.random() < 0.5 else int(log_uniform(rng, 2, n / 5))
+    count = max(1 if rng.random() < 0.5 else int(log_uniform(rng, 2, n / 5)), ceil(n / most_atoms))
     strength = _strength(rng)
     return erasure(n // count, count, strength / (1 + strength))
 
 
-def ring(rng: Generator, largest: int = 1000) -> KnownMixture:
+def ring(rng: Generator, largest: int = 1000, most_atoms: int = 1000) -> KnownMixture:
     """Atom a shows category a or a + 1, evenly, around a ring: the overlap matrix is a cyclic band.
 
     Unless every item goes the same way, the counts tell which did. Then the PI oracle knows the atom behind
     each category that was seen once, which half of the items are on average.
     """
-    n = size(rng, largest)
+    n = size(rng, min(largest, most_atoms))
     atoms = (np.eye(n) + np.roll(np.eye(n), 1, axis=1)) / 2
     log_permanent = log_band_permanent(np.tile([0.25, 0.5, 0.25], (n, 1)), cyclic=True)
     mixture = pm.Mixture(pm.Categorical(), atoms)
-    return KnownMixture(mixture, log_permanent + n * np.log(n) - gammaln(n + 1), n / 8 * (0.5 - 2.0 ** (1 - n)))
+    return KnownMixture(
+        mixture, log_permanent + n * np.log(n) - gammaln(n + 1), n / 8 * (0.5 - 2.0 ** (1 - n))
+    )
 
 
 MIXTURES = [any_erasure, ring]
@@ -197,17 +201,15 @@ def randomised_response(rng: Generator, largest: int = 1000) -> KnownOracle:
 def neighbours(rng: Generator, largest: int = 1000) -> KnownOracle:
     """Atom a shows one of the categories a − w … a + w around a ring, and every category is seen once.
 
-    The likelihood matrix is a cyclic band. Its posterior is the gradient of the log-permanent.
+    The likelihood matrix is a cyclic band. Its posterior is the gradient of the log-permanent, which a
+    complex step gives to full precision.
     """
     n, half = size(rng, largest), rng.integers(1, 4)
     weights = np.exp(rng.choice([0, 0.5]) * rng.normal(size=2 * half + 1))
-    diagonals, step = np.tile(weights / weights.sum(), (n, 1)), 1e-4
-    slopes = [
-        log_band_permanent(diagonals * np.exp(step * one), True)
-        - log_band_permanent(diagonals * np.exp(-step * one), True)
-        for one in np.eye(2 * half + 1)
-    ]
-    posterior = band_matrix(np.tile(slopes, (n, 1)) / (2 * step * n), cyclic=True).T
+    diagonals, step = np.tile(weights / weights.sum(), (n, 1)), 1e-20
+    nudged = [diagonals * np.exp(1j * step * direction) for direction in np.eye(2 * half + 1)]
+    slopes = np.imag([log_band_permanent(entries, cyclic=True) for entries in nudged]) / step
+    posterior = band_matrix(np.tile(slopes / n, (n, 1)), cyclic=True).T
     atoms = band_matrix(diagonals, cyclic=True)
     return KnownOracle(pm.Mixture(pm.Categorical(), atoms), np.arange(n), posterior @ atoms)
 

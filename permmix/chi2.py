@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from permmix._chi2_series import series_log1p_chi2
-from permmix._matching import VALUE_METHODS, Effort, Matching, log_probability
+from permmix._matching import PROBABILITY_METHODS, Effort, Matching, log_probability
 from permmix._matching.problem import TINY
 from permmix._numerics.checks import check_options
 from permmix._numerics.stirling import log_multinomial_peak
@@ -14,39 +14,70 @@ from permmix.flows import centred_factor, log_flows
 from permmix.mixture import Mixture
 from permmix.results import Estimate
 
-_CHANNEL_ERROR = 2e-13  # relative, in the flows
+# Error allowances.
+_FLOW_ERROR = 2e-13  # relative, from a scalar family's quadrature; tests/families checks it against mpmath
+_PEAK_ROUNDING = 4e-15  # for each log(2πh) in the multinomial's log-probability, which is subtracted
+
+# Search heuristics, for when to prefer the series.
 _SERIES_TRACE = 0.008  # about where the series stops being provably within 1e-9
+_MAX_FOURIER_ATOMS, _FOURIER_ERROR = 4, 1e-13  # so few atoms have a Fourier sum with about this error
 
 
 def log1p_chi2(
     mixture: Mixture, *, method: str | None = None, rtol: float = 1e-3, atol: float = 0.0, rng: Seed = None
 ) -> Estimate[float]:
-    """log(1 + χ²(Pₙ‖Qₙ)), by eq. 14.
+    """Compute V = log(1 + χ²(Pₙ‖Qₙ)), between a permutation mixture and its i.i.d. approximation.
 
-    The value is exact whenever that is cheap. Otherwise work stops at the looser of `rtol` and `atol`,
-    or at a fixed number of operations: read `.kind` and `.error`.
+    The value is exact whenever that is cheap. Otherwise work stops at the looser of `rtol` and `atol`, or
+    at a fixed number of operations, and `.error` says what was reached.
+
+    Parameters
+    ----------
+    mixture : Mixture
+        The n laws that are shuffled, with at most 2,000 distinct atoms.
+    method : str, optional
+        One of "fourier", "glynn", "chain", "recursion", "saddle", "sampling", "coarse" and "series". By
+        default the cheapest one that meets the tolerance.
+    rtol, atol : float
+        The error to aim for, relative to V and absolute.
+    rng : int or numpy.random.Generator, optional
+        The seed, in case the value is sampled.
+
+    Returns
+    -------
+    Estimate
+        V, with its error, the kind of that error and the method.
+
+    References
+    ----------
+    Equation 14 of arXiv:2509.12584: 1 + χ² = nⁿ/n! · Perm A, where A is the overlap matrix.
+
+    Examples
+    --------
+    >>> result = pm.log1p_chi2(pm.Mixture(pm.Gaussian(), [-8, 0, 8], counts=[30, 30, 30]))
+    >>> round(result.value, 4), result.kind
+    (4.6913, 'exact')
     """
-    check_options(method, ("series", *VALUE_METHODS), rtol, atol)
+    check_options(method, ("series", *PROBABILITY_METHODS), rtol, atol)
     channel = mixture.channel()
     h = channel.counts
     if len(h) == 1:
         return Estimate(0.0, 0.0, method or "series", "exact")
-    moves = np.exp(log_flows(channel)) / h[:, None]
-    if method == "series" or (method is None and moves.trace() - 1 < _SERIES_TRACE):
+    transitions = np.exp(log_flows(channel)) / h[:, None]
+    if method == "series" or (method is None and transitions.trace() - 1 < _SERIES_TRACE):
         series = series_log1p_chi2(centred_factor(channel), h)
-        # Few atoms have the Fourier sum, whose error is about 1e-13.
-        if series and (method or series.error < 1e-13 or len(h) > 4):
+        if series and (method or series.error < _FOURIER_ERROR or len(h) > _MAX_FOURIER_ATOMS):
             return replace(series, error=series.error + 2 * channel.error * series.value)
         if method:
             raise ValueError("method='series' needs a smaller χ² than this mixture's: leave method out")
-    moves[moves < TINY] = 0
+    transitions[transitions < TINY] = 0
     # Setting the largest entry, rather than scaling the row, keeps the flows symmetric.
-    moves[np.arange(len(h)), moves.argmax(axis=1)] += 1 - moves.sum(axis=1)
-    problem = Matching(moves, h, h, ordered=mixture.atoms.ndim == 1, overlap=True)
+    transitions[np.arange(len(h)), transitions.argmax(axis=1)] += 1 - transitions.sum(axis=1)
+    problem = Matching(transitions, h, h, ordered=mixture.on_a_line, overlap=True)
     result = log_probability(problem, Effort(rtol, atol, np.random.default_rng(rng), method))
     value = result.value - log_multinomial_peak(h)
-    blur = _CHANNEL_ERROR + channel.error
-    slack = blur * (abs(value) + abs(value) ** 0.5) + 4e-15 * float(np.log(2 * np.pi * h).sum())
+    slack = (_FLOW_ERROR + channel.error) * (abs(value) + abs(value) ** 0.5)
+    slack += _PEAK_ROUNDING * float(np.log(2 * np.pi * h).sum())
     if result.kind == "lower_bound":
         value, slack = value - slack, 2 * slack
     return replace(result, value=max(value, 0.0), error=result.error + slack)

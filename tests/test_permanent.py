@@ -47,7 +47,7 @@ def test_the_thread_count_does_not_change_the_sum():
 
 
 def test_concurrent_callers_and_forked_children_get_the_same_sums():
-    matrices = list(np.random.default_rng(0).random((60, 19, 19)))
+    matrices = list(np.random.default_rng(0).random((24, 22, 22)))
     expected = [pm.log_permanent(matrix) for matrix in matrices]
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(pm.log_permanent, matrices)) == expected

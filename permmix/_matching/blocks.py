@@ -1,4 +1,4 @@
-"""Splitting a matching into groups of columns that exchange next to nothing."""
+"""Splitting a matching problem into blocks: groups of columns that exchange almost no picks."""
 
 from dataclasses import dataclass, replace
 
@@ -8,10 +8,13 @@ from permmix._matching.problem import Effort, Matching
 from permmix._numerics.laplacian import components
 from permmix._numerics.types import Floats, Ints
 
+_LEAST_EXACT_SHARE = 0.03  # cost model: the least share of `Effort.exact_ops` that a block gets
+_WEAK_LINK = 5  # search heuristic: a link under this multiple of √cutoff is cut, and counts as error
+
 
 @dataclass(frozen=True)
 class Split:
-    """Blocks of one column need no solving, and are not listed."""
+    """A problem split into blocks. A block of one column needs no solving, and is not listed."""
 
     probs: Floats  # with every row confined to its block
     blocks: list[tuple[Ints, Ints, Matching]]  # rows, columns and their problem
@@ -20,23 +23,26 @@ class Split:
     log_confined: float  # log P(no pick leaves its block)
 
     def share(self, effort: Effort, block: Matching, norm: int) -> Effort:
-        """A block's part of the work, and of a tolerance on the blocks' errors in this norm."""
+        """Give a block its part of the work and the tolerance, if the blocks' errors add in this norm."""
         if len(self.blocks) == 1:
             return effort
         share = len(block.totals) / sum(len(columns) for _, columns, _ in self.blocks)
-        quick = effort.exact_ops * max(share, 0.03)
+        exact_ops = effort.exact_ops * max(share, _LEAST_EXACT_SHARE)
         return replace(
             effort,
             atol=effort.atol * share ** (1 / norm),
             sampling_ops=effort.sampling_ops * share,
-            exact_ops=quick,
+            exact_ops=exact_ops,
         )
 
 
 def split(problem: Matching, cutoff: float) -> Split:
-    """Picks cross a cut only in pairs, one each way, so a link matters as its square does."""
+    """Cut the weak links of the coupling, and confine each row to the block of its anchor.
+
+    Picks cross between blocks only in pairs, one each way, so a link matters as much as its square.
+    """
     rows, k = problem.probs.shape
-    labels = components(problem.coupling, 5 * cutoff**0.5)
+    labels = components(problem.coupling, _WEAK_LINK * cutoff**0.5)
     if k > 1 and not labels.any():
         return Split(
             problem.probs,

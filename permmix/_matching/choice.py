@@ -1,7 +1,11 @@
-"""The one place that chooses a method for a block, from predicted cost and accuracy.
+"""Choosing a method for one block, from its predicted cost and accuracy.
 
-The order is the same for the value and the table: an exact method if it is cheap, the saddle point if
-it is accurate enough, and then a coarse stand-in, summed if that is cheap and sampled if not.
+The order is the same for the log-probability and the marginals:
+
+1. an exact method, if it is cheap;
+2. the saddle-point approximation, if it is accurate enough;
+3. a coarser problem, summed exactly if that is cheap, and otherwise sampled.
+
 Every method returns None when it does not apply or would cost more than its budget.
 """
 
@@ -10,132 +14,188 @@ from typing import TypeVar
 
 import numpy as np
 
-from permmix._matching.coarsening import coarsen
-from permmix._matching.methods import fourier, glynn
-from permmix._matching.methods import mcmc as swaps
-from permmix._matching.methods import pruned_dp as recursion
-from permmix._matching.methods import saddlepoint as saddle
 from permmix._matching import sampling
-from permmix._matching.methods import transfer_matrix as chain
+from permmix._matching.coarsening.coarse_problem import coarsen
+from permmix._matching.methods import fourier, glynn, mcmc, pruned_dp, saddlepoint, transfer_matrix
 from permmix._matching.methods.saddlepoint import Normal
 from permmix._matching.problem import Effort, Marginals, Matching
 from permmix._numerics.stirling import log_multinomial_peak
 from permmix.results import Estimate
 
 Answer = TypeVar("Answer")
+Shortfall = Callable[[Marginals], float]  # an approximation's error, as a multiple of the error allowed
 
-_SUMS = {"glynn": glynn.value, "fourier": fourier.value, "chain": chain.value, "recursion": recursion.value}
-VALUE_METHODS = (*_SUMS, "saddle", "sampling", "coarse")
-TABLE_METHODS = ("fourier", "recursion", "saddle", "sampling", "coarse")
+# By the names that `method=` takes.
+_EXACT_METHODS = {
+    "glynn": glynn.log_probability,
+    "fourier": fourier.log_probability,
+    "chain": transfer_matrix.log_probability,
+    "recursion": pruned_dp.log_probability,
+}
+PROBABILITY_METHODS = (*_EXACT_METHODS, "saddle", "sampling", "coarse")
+MARGINAL_METHODS = ("fourier", "recursion", "saddle", "sampling", "coarse")
 
-_FORCED_BUDGET = 2e10
-_TIGHT = 1e-4  # sampling gets no closer than this
-_LOOSE_CUTOFF = 1e-9  # for the recursion where it need not be exact
+# Cost model. A budget is in operations, and a share is a multiple of `Effort.exact_ops`.
+_FORCED_BUDGET = 2e10  # for a method that the user names
+_FIRST_TRY_SHARE = 1 / 25  # every exact method gets this first, so that a cheap one beats a costly one
+_LAST_TRY_SHARE = 10  # for exact methods, once the saddle point has proved too rough
+_TINY_N, _TINY_N_SHARE = 30, 1 / 30  # for so few picks, dynamic programming is tried before Fourier
+_LARGE_N = 10**4  # for so many, dynamic programming is unlikely to be the cheaper
+_CHEAP_FOURIER_SHARE, _COSTLY_FOURIER_SHARE = 1 / 10, 4
+
+# Search heuristics. They decide which method runs, and each method reports its own error.
+_SAMPLING_FLOOR = 1e-4  # the smallest error that sampling is asked for
+_LOOSE_CUTOFF = 1e-9  # for dynamic programming, where it need not be exact
+_COARSENING_LEVELS = 2.5 ** np.arange(16) / 3  # tolerances for coarsening, as multiples of the target
+_MERGING_ROUNDS = 3
+_NOISE_MARGIN = 1.3  # sampling may miss the target by this factor before a coarser problem is tried
+_COARSEST, _FINEST = 0.2, 1e-3  # tolerances for coarsening, when marginals are wanted
 
 
-def choose_value(problem: Matching, effort: Effort) -> Estimate[float]:
-    """log P(S = totals), to `atol` or to `rtol` of its excess over the multinomial's."""
-    if effort.method in _SUMS:
-        budget = np.inf if effort.method == "glynn" else _FORCED_BUDGET
-        return _or_refuse(_SUMS[effort.method](problem, budget), problem, effort)
-    found: list[Estimate[float] | None] = []
-    for budget in [] if effort.method else [effort.exact_ops / 25, effort.exact_ops]:
-        for method in _SUMS.values():
-            if (result := method(problem, budget)) and result.kind == "exact":
-                return result
-            found.append(result)
+def choose_log_probability(problem: Matching, effort: Effort) -> Estimate[float]:
+    """Find log P(S = totals), to `atol`, or to `rtol` of its excess over the multinomial's."""
+    solve = _forced_log_probability if effort.method else _best_log_probability
+    return _or_refuse(solve(problem, effort), problem, effort)
+
+
+def choose_marginals(problem: Matching, effort: Effort, shortfall: Shortfall) -> Marginals:
+    """Find the marginals, by the cheapest method whose shortfall is at most 1."""
+    solve = _forced_marginals if effort.method else _best_marginals
+    return _or_refuse(solve(problem, effort, shortfall), problem, effort)
+
+
+def _forced_log_probability(problem: Matching, effort: Effort) -> Estimate[float] | None:
+    if effort.method in _EXACT_METHODS:
+        # Glynn's formula has a limit on n instead.
+        return _EXACT_METHODS[effort.method](problem, np.inf if effort.method == "glynn" else _FORCED_BUDGET)
     normal = Normal(problem)
-    excess = abs(normal.rough_value - log_multinomial_peak(problem.totals))
-    target, closest = max(effort.atol, effort.rtol * excess), _TIGHT * min(excess, 1)
+    if effort.method == "saddle":
+        return saddlepoint.log_probability(normal)
+    target = max(_target_errors(normal, effort))
     if effort.method == "sampling":
-        found.append(sampling.log_probability(problem, max(target, closest), effort))
-    if effort.method in (None, "saddle"):
-        found.append(saddle.value(normal))
-    if effort.method is None and _least_error(found) > target:
-        tight, budget = target < closest, 10 * effort.exact_ops
-        found.append(
-            fourier.value(problem, budget)
-            or glynn.value(problem, np.inf if tight else budget)
-            or (recursion.value(problem, effort.sampling_ops) if tight else None)
-        )
-    if effort.method in (None, "coarse") and (to_beat := _least_error(found)) > max(target, closest):
-        found.append(_coarse_value(normal, max(target, closest), effort, to_beat))
-    return _or_refuse(min(filter(None, found), key=lambda r: r.error, default=None), problem, effort)
+        return sampling.log_probability(problem, target, effort)
+    return _coarse_log_probability(normal, target, effort, np.inf)
 
 
-def choose_table(problem: Matching, effort: Effort, shortfall: Callable[[Marginals], float]) -> Marginals:
-    """The table. `shortfall` gives an approximate one's error as a multiple of what is allowed."""
+def _best_log_probability(problem: Matching, effort: Effort) -> Estimate[float] | None:
+    best = None
+    for budget in (_FIRST_TRY_SHARE * effort.exact_ops, effort.exact_ops):
+        for method in _EXACT_METHODS.values():
+            result = method(problem, budget)
+            if result and result.kind == "exact":
+                return result
+            best = _more_accurate(best, result)
     normal = Normal(problem)
-    if effort.method:
-        forced: dict[str, Callable[[], Marginals | None]] = {
-            "fourier": lambda: fourier.table(problem, _FORCED_BUDGET),
-            "recursion": lambda: recursion.table(problem, _FORCED_BUDGET),
-            "saddle": lambda: saddle.table(normal),
-            "sampling": lambda: swaps.table(problem, effort.rng),
-            "coarse": lambda: _coarse_table(normal, effort, shortfall),
-        }
-        return _or_refuse(forced[effort.method](), problem, effort)
-    table = _summed_table(problem, effort.exact_ops, effort.cutoff)
-    if table and (table.kind == "exact" or shortfall(table) <= 1):
-        return table
-    if (table := saddle.table(normal)) and shortfall(table) <= 1:
-        return table
-    rough = _coarse_table(normal, effort, shortfall) if effort.coarsen else swaps.table(problem, effort.rng)
-    return _or_refuse(rough or table, problem, effort)
+    target, floor = _target_errors(normal, effort)
+    best = _more_accurate(best, saddlepoint.log_probability(normal))
+    if _error(best) > target:
+        best = _more_accurate(best, _costly_exact(problem, effort, beyond_sampling=target < floor))
+    if _error(best) > max(target, floor):
+        best = _more_accurate(best, _coarse_log_probability(normal, max(target, floor), effort, _error(best)))
+    return best
 
 
-def _summed_table(problem: Matching, budget: float, cutoff: float) -> Marginals | None:
-    return (
-        (recursion.table(problem, budget / 30, cutoff) if problem.n <= 30 else None)
-        or fourier.table(problem, budget / 10 if problem.n < 10**4 else 4 * budget)
-        or recursion.table(problem, budget, cutoff)
-        or fourier.table(problem, 4 * budget)
-    )
+def _target_errors(normal: Normal, effort: Effort) -> tuple[float, float]:
+    """Return the error that is wanted, and the smallest one that sampling could reach."""
+    excess = abs(normal.rough_log_probability - log_multinomial_peak(normal.problem.totals))
+    return max(effort.atol, effort.rtol * excess), _SAMPLING_FLOOR * min(excess, 1)
 
 
-def _coarse_value(normal: Normal, target: float, effort: Effort, to_beat: float) -> Estimate[float] | None:
-    """Coarser stand-ins until one can be solved within the cap."""
-    for tolerance in target / 3 * 2.5 ** np.arange(16):
-        coarse = coarsen(normal, tolerance, tolerance, rounds=3)
+def _costly_exact(problem: Matching, effort: Effort, beyond_sampling: bool) -> Estimate[float] | None:
+    """Try the exact methods again with more work, and with still more if sampling cannot meet the target."""
+    budget = _LAST_TRY_SHARE * effort.exact_ops
+    if result := fourier.log_probability(problem, budget):
+        return result
+    if not beyond_sampling:
+        return glynn.log_probability(problem, budget)
+    return glynn.log_probability(problem, np.inf) or pruned_dp.log_probability(problem, effort.sampling_ops)
+
+
+def _coarse_log_probability(
+    normal: Normal, target: float, effort: Effort, to_beat: float
+) -> Estimate[float] | None:
+    """Coarsen more and more, until the problem can be solved within the work limit."""
+    for tolerance in target * _COARSENING_LEVELS:
+        coarse = coarsen(normal, tolerance, tolerance, _MERGING_ROUNDS)
         if coarse.error > to_beat:
             return None
-        small = coarse.problem
-        inner = fourier.value(small, effort.exact_ops) or recursion.value(
-            small, effort.exact_ops, _LOOSE_CUTOFF
-        )
-        if not inner or inner.error > target:
-            # Noise far above the tolerance says that a coarser stand-in would do better.
-            worst = min(to_beat, max(1.3 * target, 2 * tolerance))
-            inner = sampling.log_probability(small, max(target, coarse.error), effort, worst)
-        if inner:
-            return coarse.value(inner)
+        result = fourier.log_probability(coarse.problem, effort.exact_ops)
+        result = result or pruned_dp.log_probability(coarse.problem, effort.exact_ops, _LOOSE_CUTOFF)
+        if not result or result.error > target:
+            # If the noise is far above the tolerance, a coarser problem would do better.
+            most_noise = min(to_beat, max(_NOISE_MARGIN * target, 2 * tolerance))
+            result = sampling.log_probability(coarse.problem, max(target, coarse.error), effort, most_noise)
+        if result:
+            return coarse.refine_log_probability(result)
         if to_beat < 2 * tolerance:
             return None
     return None
 
 
-def _coarse_table(
-    normal: Normal, effort: Effort, shortfall: Callable[[Marginals], float]
-) -> Marginals | None:
-    """From the coarsest stand-in that is accurate; failing that, the finest that can be solved at all."""
-    ladder, tolerance = [], 0.2
+def _forced_marginals(problem: Matching, effort: Effort, shortfall: Shortfall) -> Marginals | None:
+    match effort.method:
+        case "fourier":
+            return fourier.marginals(problem, _FORCED_BUDGET)
+        case "recursion":
+            return pruned_dp.marginals(problem, _FORCED_BUDGET)
+        case "saddle":
+            return saddlepoint.marginals(Normal(problem))
+        case "sampling":
+            return mcmc.marginals(problem, effort.rng)
+        case _:
+            return _coarse_marginals(Normal(problem), effort, shortfall)
+
+
+def _best_marginals(problem: Matching, effort: Effort, shortfall: Shortfall) -> Marginals | None:
+    summed = _summed_marginals(problem, effort.exact_ops, effort.cutoff)
+    if summed and (summed.kind == "exact" or shortfall(summed) <= 1):
+        return summed
+    normal = Normal(problem)
+    asymptotic = saddlepoint.marginals(normal)
+    if asymptotic and shortfall(asymptotic) <= 1:
+        return asymptotic
+    if effort.coarsen:
+        return _coarse_marginals(normal, effort, shortfall) or asymptotic
+    return mcmc.marginals(problem, effort.rng) or asymptotic
+
+
+def _summed_marginals(problem: Matching, budget: float, cutoff: float) -> Marginals | None:
+    """Try the Fourier sum and dynamic programming, in the order of their likely cost."""
+    if problem.n <= _TINY_N and (result := pruned_dp.marginals(problem, _TINY_N_SHARE * budget, cutoff)):
+        return result
+    first_share = _CHEAP_FOURIER_SHARE if problem.n < _LARGE_N else _COSTLY_FOURIER_SHARE
+    return (
+        fourier.marginals(problem, first_share * budget)
+        or pruned_dp.marginals(problem, budget, cutoff)
+        or fourier.marginals(problem, _COSTLY_FOURIER_SHARE * budget)
+    )
+
+
+def _coarse_marginals(normal: Normal, effort: Effort, shortfall: Shortfall) -> Marginals | None:
+    """Solve the coarsest problem that is accurate enough, or else the finest that can be solved at all."""
+    unsolved = Marginals(lambda _: np.empty(0), 0.0, "unsolved", "sampled")  # to find coarsening's own error
+    candidates, tolerance = [], _COARSEST
     while True:
-        ladder.append(coarse := coarsen(normal, tolerance, tolerance / 2, rounds=1))
-        missed = shortfall(coarse.table(Marginals(lambda _: np.empty(0), 0.0, "unsolved", "sampled")))
-        if missed <= 1 or tolerance <= 1e-3:
+        candidates.append(coarsen(normal, tolerance, tolerance / 2, rounds=1))
+        missed = shortfall(candidates[-1].refine_marginals(unsolved))
+        if missed <= 1 or tolerance <= _FINEST:
             break
-        tolerance = max(tolerance / max(3, 2 * missed), 1e-3)
-    for coarse in reversed(ladder):
-        untried = coarse.stages or effort.cutoff < _LOOSE_CUTOFF
-        cutoff = max(effort.cutoff, _LOOSE_CUTOFF)
-        inner = _summed_table(coarse.problem, effort.exact_ops, cutoff) if untried else None
-        if inner := inner or swaps.table(coarse.problem, effort.rng):
-            return coarse.table(inner)
+        tolerance = max(tolerance / max(3, 2 * missed), _FINEST)
+    for coarse in reversed(candidates):
+        result = None
+        if coarse.stages or effort.cutoff < _LOOSE_CUTOFF:  # Otherwise this very sum has failed already.
+            result = _summed_marginals(coarse.problem, effort.exact_ops, max(effort.cutoff, _LOOSE_CUTOFF))
+        if result := result or mcmc.marginals(coarse.problem, effort.rng):
+            return coarse.refine_marginals(result)
     return None
 
 
-def _least_error(found: list[Estimate[float] | None]) -> float:
-    return min((result.error for result in found if result), default=np.inf)
+def _error(result: Estimate[float] | None) -> float:
+    return result.error if result else np.inf
+
+
+def _more_accurate(first: Estimate[float] | None, second: Estimate[float] | None) -> Estimate[float] | None:
+    return first if first and first.error <= _error(second) else second
 
 
 def _or_refuse(result: Answer | None, problem: Matching, effort: Effort) -> Answer:

@@ -1,4 +1,7 @@
-"""How conditioning on the totals moves each row's mean, block by block."""
+"""The mean of each row's pick given the totals, which is the PI oracle's estimate.
+
+It is found as a *shift* from the mean under given prior probabilities, because the shift is often tiny.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,10 +9,20 @@ from functools import cached_property
 import numpy as np
 
 from permmix._matching.blocks import split
-from permmix._matching.choice import choose_table
+from permmix._matching.choice import choose_marginals
 from permmix._matching.problem import Effort, Marginals, Matching, beyond_anchors, combined
+from permmix._numerics.jit import as_c_array, kernel
 from permmix._numerics.types import Floats, Ints
 from permmix.results import Kind
+
+_FEW_FEATURES = 8  # cost model: for more, a matrix product is worth the digits that it loses
+
+# Search heuristics for how much longer the next round of chains is.
+_GROWTH_MARGIN, _LEAST_GROWTH, _MOST_GROWTH = 1.3, 4, 32
+
+# Error allowances, tested by benchmarks/calibration.py.
+_NOISE_EXPLAINS = 1.5  # two rounds may differ by this many standard errors before the rest counts as bias
+_RULE_OF_THREE = 3  # an event that N sweeps did not meet has probability under 3/N, at 95% confidence
 
 
 @dataclass(frozen=True)
@@ -25,28 +38,24 @@ class Shift:
 
 
 def conditional_shift(
-    problem: Matching, prior: Floats, features: Floats, focus: Floats, effort: Effort
+    problem: Matching, prior: Floats, features: Floats, row_weights: Floats, effort: Effort
 ) -> Shift:
-    """`prior` is rows by columns, `features` columns by any number of features.
+    """Find how conditioning on the totals moves each row's mean of `features` from its mean under `prior`.
 
-    The error aimed at is `atol`, or `rtol` of the shift, in the Euclidean norm over all picks,
-    each weighted by its row's `focus`.
+    `prior` is rows by columns, and `features` is columns by any number of features. The error aimed at is
+    `atol`, or `rtol` of the shift, in the Euclidean norm over all picks, each weighted by `row_weights`.
     """
     parts = split(problem, effort.cutoff)
-    value = _moved(parts.probs - prior, prior.argmax(axis=1), features)
+    value = _change_in_mean(parts.probs - prior, prior.argmax(axis=1), features)
     noise, unseen, bias = np.zeros((3, *value.shape))
     shifts = []
     for rows, columns, block in parts.blocks:
-        scored, share = block.repeats * focus[rows], parts.share(effort, block, norm=2)
-        if not scored.any():
+        weights, share = block.repeats * row_weights[rows], parts.share(effort, block, norm=2)
+        if not weights.any():
             continue
-        shift = _BlockShift(block, value[rows], features[columns], scored, share).solve()
-        value[rows], noise[rows], unseen[rows], bias[rows] = (
-            shift.value,
-            shift.noise,
-            shift.unseen,
-            shift.bias,
-        )
+        shift = _BlockShift(block, value[rows], features[columns], weights, share).solve()
+        value[rows], noise[rows] = shift.value, shift.noise
+        unseen[rows], bias[rows] = shift.unseen, shift.bias
         shifts.append(shift)
     bias += parts.escapes[:, None] * -parts.log_confined * np.ptp(features, axis=0)
     return Shift(value, noise, unseen, bias, *combined((s.kind for s in shifts), (s.method for s in shifts)))
@@ -54,87 +63,125 @@ def conditional_shift(
 
 @dataclass(frozen=True)
 class _BlockShift:
+    """The shift within one block."""
+
     block: Matching
     tilted: Floats  # the shift that balancing the columns has already made
     features: Floats
-    scored: Floats  # how much each row's error counts
+    weights: Floats  # how much each row's error counts
     effort: Effort
 
     def solve(self) -> Shift:
-        table = choose_table(self.block, self.effort, self._shortfall)
-        if table.kind == "sampled":
-            return self._average(table)
+        marginals = choose_marginals(self.block, self.effort, self._shortfall)
+        if marginals.kind == "sampled":
+            return self._run_chains(marginals)
         zero = np.zeros_like(self.tilted)
         return Shift(
-            self._shift(table.finish(table.draw(0))),
+            self._shift(marginals.finish(marginals.draw(0))),
             zero,
             zero,
-            self._spread(table.error),
-            table.method,
-            table.kind,
+            self._effect_on_mean(marginals.error),
+            marginals.method,
+            marginals.kind,
         )
 
-    def _shortfall(self, table: Marginals) -> float:
-        shift = self.tilted if table.kind == "sampled" else self._shift(table.draw(0))
-        error, allowed = self._spread(table.error), self._allowed(shift)
+    def _shortfall(self, marginals: Marginals) -> float:
+        """Give the systematic error of these marginals as a multiple of the error allowed."""
+        shift = self.tilted if marginals.kind == "sampled" else self._shift(marginals.draw(0))
+        error, allowed = self._effect_on_mean(marginals.error), self._error_allowed(shift)
         if self.effort.length_only:
-            return float(self.scored @ squared_norm_error(shift, error)) * self.effort.rtol / allowed**2
-        return self._size(error) / allowed
+            return float(self.weights @ squared_norm_error(shift, error)) * self.effort.rtol / allowed**2
+        return self._norm(error) / allowed
 
-    def _average(self, table: Marginals) -> Shift:
-        """Chains lengthen until they are accurate and agree with the round before, or hit the cap."""
-        size, count = self._size, self.effort.chains
-        sweeps, budget, last = self.effort.sweeps, self.effort.sampling_ops / table.sweep_cost / count, None
+    def _run_chains(self, marginals: Marginals) -> Shift:
+        """Run longer and longer chains, until they are accurate and agree with the round before."""
+        chains, sweeps = self.effort.chains, self.effort.sweeps
+        sweeps_left = self.effort.sampling_ops / marginals.sweep_cost / chains
+        previous = None
         while True:
-            total, chains = np.zeros_like(self.block.probs), []
-            for _ in range(count):
-                total += (draw := table.draw(sweeps))
-                chains.append(self._shift(draw))
-            mean, noise = (
-                self._shift(table.finish(total / count)),
-                np.std(chains, axis=0, ddof=1) / np.sqrt(count),
-            )
-            drift = np.zeros_like(mean)
-            # The mixing check: chains still near their start agree with each other, but not with longer ones.
-            if last is not None and (apart := size(mean - last[0])):
-                drift = np.abs(mean - last[0]) * max(
-                    1 - 1.5 * np.hypot(size(noise), size(last[1])) / apart, 0
-                )
-            missed = size(np.hypot(noise, drift)) / self._allowed(mean)
-            budget -= sweeps
-            if budget < 2 * sweeps or (last is not None and missed <= 1):
+            mean, noise = self._one_round(marginals, sweeps)
+            drift = self._drift(mean, noise, *previous) if previous else np.zeros_like(mean)
+            missed = self._norm(np.hypot(noise, drift)) / self._error_allowed(mean)
+            sweeps_left -= sweeps
+            if sweeps_left < 2 * sweeps or (previous and missed <= 1):
                 break
-            sweeps, last = int(min(sweeps * np.clip(1.3 * missed**2, 4, 32), budget)), (mean, noise)
-        rare = np.minimum(self.block.leaving, 3 / sweeps / count)
-        unseen = np.column_stack([(rare * reach).max(axis=1) for reach in self._reaches])
-        return Shift(mean, noise, unseen, self._spread(table.error) + drift, table.method, table.kind)
+            previous = mean, noise
+            growth = np.clip(_GROWTH_MARGIN * missed**2, _LEAST_GROWTH, _MOST_GROWTH)
+            sweeps = int(min(sweeps * growth, sweeps_left))
+        rare = np.minimum(self.block.leaving, _RULE_OF_THREE / sweeps / chains)
+        unseen = self._weighted_deviations(rare, largest=True)
+        bias = self._effect_on_mean(marginals.error) + drift
+        return Shift(mean, noise, unseen, bias, marginals.method, marginals.kind)
 
-    def _shift(self, table: Floats) -> Floats:
-        return self.tilted + _moved(table - self.block.probs, self.block.anchors, self.features)
+    def _one_round(self, marginals: Marginals, sweeps: int) -> tuple[Floats, Floats]:
+        """Return the mean shift over independent chains, and its standard error."""
+        total, shifts = np.zeros_like(self.block.probs), []
+        for _ in range(self.effort.chains):
+            draw = marginals.draw(sweeps)
+            total += draw
+            shifts.append(self._shift(draw))
+        mean = self._shift(marginals.finish(total / len(shifts)))
+        return mean, np.std(shifts, axis=0, ddof=1) / np.sqrt(len(shifts))
+
+    def _drift(self, mean: Floats, noise: Floats, last_mean: Floats, last_noise: Floats) -> Floats:
+        """Return the part of the change since the last round that noise does not explain.
+
+        This checks the mixing: chains still near their start agree with each other, but not with longer ones.
+        """
+        change = self._norm(mean - last_mean)
+        explained = _NOISE_EXPLAINS * np.hypot(self._norm(noise), self._norm(last_noise))
+        return np.abs(mean - last_mean) * (1 - explained / change if change > explained else 0)
+
+    def _shift(self, marginals: Floats) -> Floats:
+        return self.tilted + _change_in_mean(marginals - self.block.probs, self.block.anchors, self.features)
+
+    def _effect_on_mean(self, errors: Floats | float) -> Floats:
+        """Find how far errors of these sizes in the marginals could move each row's mean."""
+        return self._weighted_deviations(errors + np.zeros_like(self.block.probs), largest=False)
+
+    def _weighted_deviations(self, weights: Floats, largest: bool) -> Floats:
+        features, anchors = as_c_array(self.features), self.block.anchors
+        return _weighted_deviations(as_c_array(weights), features, anchors, self._mean_beyond_anchor, largest)
 
     @cached_property
-    def _reaches(self) -> list[Floats]:
-        """For each feature, how far each entry is from its row's mean."""
-        beyond = beyond_anchors(self.features, self.block.anchors)
-        return [np.abs(b - np.einsum("ia,ia->i", self.block.probs, b)[:, None]) for b in beyond]
+    def _mean_beyond_anchor(self) -> Floats:
+        return as_c_array(_change_in_mean(self.block.leaving, self.block.anchors, self.features))
 
-    def _spread(self, errors: Floats | float) -> Floats:
-        """How far errors of these sizes in the table could move each row's mean."""
-        errors = np.broadcast_to(errors, self.block.probs.shape)
-        return np.column_stack([np.einsum("ia,ia->i", errors, reach) for reach in self._reaches])
+    def _norm(self, values: Floats) -> float:
+        return float(np.sqrt(self.weights @ (values**2).sum(axis=1)))
 
-    def _size(self, values: Floats) -> float:
-        return float(np.sqrt(self.scored @ (values**2).sum(axis=1)))
-
-    def _allowed(self, shift: Floats) -> float:
-        return max(self.effort.atol, self.effort.rtol * self._size(shift), 1e-140)
+    def _error_allowed(self, shift: Floats) -> float:
+        return max(self.effort.atol, self.effort.rtol * self._norm(shift), 1e-140)
 
 
 def squared_norm_error(shift: Floats, error: Floats) -> Floats:
-    """For each row, roughly what errors of this size do to the shift's squared length."""
+    """For each row, estimate how much errors of this size change the shift's squared length."""
     return (error * (np.abs(shift) + error)).sum(axis=1)
 
 
-def _moved(change: Floats, anchors: Ints, features: Floats) -> Floats:
-    """change · features, for rows that sum to 0."""
-    return np.column_stack([np.einsum("ia,ia->i", change, b) for b in beyond_anchors(features, anchors)])
+def _change_in_mean(change: Floats, anchors: Ints, features: Floats) -> Floats:
+    """Compute Σ_a change[i, a] · (features[a] − features[anchors[i]]) for each row i.
+
+    For a change whose rows sum to 0 that is change @ features, with less cancellation.
+    """
+    if features.shape[1] <= _FEW_FEATURES:
+        return np.column_stack([np.einsum("ia,ia->i", change, b) for b in beyond_anchors(features, anchors)])
+    centred, elsewhere = features - features.mean(axis=0), change.copy()
+    elsewhere[np.arange(len(change)), anchors] = 0
+    return elsewhere @ centred - elsewhere.sum(axis=1, keepdims=True) * centred[anchors]
+
+
+@kernel
+def _weighted_deviations(
+    weights: Floats, features: Floats, anchors: Ints, mean_beyond_anchor: Floats, largest: bool
+) -> Floats:
+    """For each row and feature, take the sum or the largest of weight · |feature − the row's mean|."""
+    result = np.zeros_like(mean_beyond_anchor)
+    for i in range(len(weights)):
+        row, mean, anchor = result[i], mean_beyond_anchor[i], features[anchors[i]]
+        for a in range(len(features)):
+            if weights[i, a] > 0:
+                for f in range(len(row)):
+                    term = weights[i, a] * abs(features[a, f] - anchor[f] - mean[f])
+                    row[f] = max(row[f], term) if largest else row[f] + term
+    return result

@@ -1,4 +1,11 @@
-"""Independent picks conditioned on their totals: the one problem under χ², permanents and the PI oracle."""
+"""The matching problem: independent categorical draws, conditioned on how many land in each category.
+
+Each row of a matrix of probabilities draws a column, and one such draw is called a *pick*. S counts the
+picks in each column. Two things are wanted:
+
+- the log-probability log P(S = totals), which is a log-permanent up to known factors;
+- the marginals P(row i picked column a | S = totals).
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,22 +20,24 @@ from permmix._numerics.types import Floats, Ints
 from permmix.results import Kind
 
 EPS = float(np.finfo(float).eps)
-TINY = 1e-50  # smaller probabilities are flushed to 0
+TINY = 1e-50  # error allowance: smaller probabilities are set to 0
+
+# Cost model: with more columns than this, it pays to skip the zeros of each group of rows.
+_MAX_DENSE_COLUMNS, _ROWS_PER_GROUP = 128, 256
 
 
 @dataclass(frozen=True)
 class Matching:
-    """Row i, `repeats[i]` times over, picks column a with probability `probs[i, a]`; S counts the picks.
+    """Row i makes `repeats[i]` picks, each of which is column a with probability `probs[i, a]`.
 
-    The columns are balanced: E[S] = `totals`. Wanted are the *value*, log P(S = totals), and the
-    *table*, P(row i picked a | S = totals).
+    The columns are balanced, which means that E[S] = `totals`. `scaling.balance` brings that about.
     """
 
     probs: Floats
-    repeats: NDArray[Any]  # whole numbers, but for the normal approximation, which takes any
+    repeats: NDArray[Any]  # whole numbers, except for the normal approximation, which takes any
     totals: Ints
-    ordered: bool = True  # the columns lie on a line, along which rows confuse them
-    overlap: bool = False  # rows and columns are both the atoms of an overlap matrix
+    ordered: bool = True  # whether the columns lie in order on a line, with a monotone likelihood ratio
+    overlap: bool = False  # whether the rows and the columns are both the atoms of an overlap matrix
 
     def __post_init__(self) -> None:
         for name in ("probs", "repeats", "totals"):
@@ -36,49 +45,67 @@ class Matching:
 
     @cached_property
     def n(self) -> int:
+        """The number of picks."""
         return int(self.totals.sum())
 
     @cached_property
     def anchors(self) -> Ints:
-        """Each row's likeliest column. Sums taken relative to it do not cancel."""
+        """Each row's likeliest column. Sums are taken relative to it, so that they do not cancel."""
         return self.probs.argmax(axis=1)
 
     @cached_property
     def leaving(self) -> Floats:
-        """`probs` with each anchor's entry set to 0."""
+        """The probabilities of picking a column other than the anchor: `probs` with 0 at each anchor."""
         leaving = self.probs.copy()
         leaving[np.arange(len(leaving)), self.anchors] = 0
         return leaving
 
     @cached_property
     def coupling(self) -> Floats:
-        """The graph whose Laplacian is the covariance of S."""
+        """The weighted graph on the columns whose Laplacian is the covariance of S."""
         return coupling(self.probs, self.repeats)
+
+    @cached_property
+    def band_order(self) -> tuple[Ints, Ints]:
+        """Orders of the rows and of the columns that bring the large entries near the diagonal.
+
+        The columns keep their order, unless sorting by the coupling's Fiedler vector gives a narrower band.
+        """
+        columns = np.arange(len(self.totals))
+        if not self.ordered and len(columns) > 2:
+            links = self.coupling
+            spectral = np.argsort(np.linalg.eigh(np.diag(links.sum(axis=1)) - links)[1][:, 1])
+            squared_lengths = (columns[:, None] - columns) ** 2
+            if (links[np.ix_(spectral, spectral)] * squared_lengths).sum() < (links * squared_lengths).sum():
+                columns = spectral
+        return np.argsort(self.probs @ np.argsort(columns), kind="stable"), columns
 
 
 def beyond_anchors(features: Floats, anchors: Ints) -> Iterator[Floats]:
-    """Each feature less its value at the row's anchor, rows by columns. That keeps close ones apart."""
+    """For each feature of the columns, yield its values less that of each row's anchor, rows by columns."""
     return (feature - feature[anchors, None] for feature in features.T)
 
 
 def coupling(probs: Floats, repeats: Ints | Floats) -> Floats:
-    """Σ_i repeats[i] · probs[i, a] · probs[i, b], with a zero diagonal."""
+    """Compute Σ_i repeats[i] · probs[i, a] · probs[i, b] for a ≠ b, with 0 on the diagonal."""
     rows, k = probs.shape
-    links, step = np.zeros((k, k)), 256 if k > 128 else rows
-    for start in range(0, rows, step):  # neighbouring rows of a large problem share few columns
+    wide = k > _MAX_DENSE_COLUMNS
+    links, step = np.zeros((k, k)), _ROWS_PER_GROUP if wide else rows
+    for start in range(0, rows, step):
         scaled = probs[start : start + step] * np.sqrt(repeats[start : start + step])[:, None]
-        used = np.flatnonzero(scaled.any(axis=0)) if k > 128 else (0, k - 1)
+        used = np.flatnonzero(scaled.any(axis=0)) if wide else (0, k - 1)
         band = slice(used[0], used[-1] + 1)
         links[band, band] += scaled[:, band].T @ scaled[:, band]
-    links.flat[:: k + 1] = 0
+    np.fill_diagonal(links, 0)
     return links
 
 
 @dataclass(frozen=True)
 class Marginals:
-    """A method's answer for the table: `draw()` gives it, and `error` is each entry's systematic error.
+    """A method's answer for the marginals, rows by columns.
 
-    If `kind` is "sampled", `draw(sweeps)` gives a fresh, independent estimate at each call.
+    `finish(draw(0))` gives them, and `error` is each entry's systematic error. If `kind` is "sampled", each
+    call of `draw(sweeps)` runs a new Markov chain, and `finish` is applied to the mean of those runs.
     """
 
     draw: Callable[[int], Floats]
@@ -86,12 +113,16 @@ class Marginals:
     method: str
     kind: Kind
     sweep_cost: float = 0.0
-    finish: Callable[[Floats], Floats] = lambda table: table  # a costly small correction, for the mean draw
+    finish: Callable[[Floats], Floats] = lambda marginals: marginals
 
 
 @dataclass(frozen=True)
 class Effort:
-    """How hard to work. Costs are counted operations, weighted to be about a nanosecond each."""
+    """The accuracy that is wanted, and the work that may be spent on it.
+
+    Work is counted in operations, weighted to take about a nanosecond each, so that no result depends on
+    the clock.
+    """
 
     rtol: float
     atol: float
@@ -99,14 +130,14 @@ class Effort:
     method: str | None = None
     exact_ops: float = 1e8  # an exact method this cheap is used whatever the tolerance
     sampling_ops: float = 2.5e9  # sampling stops here
-    cutoff: float = 1e-18  # the share of the value that an exact method may drop at one step
+    cutoff: float = 1e-18  # the share of the probability that an exact method may drop at one step
     chains: int = 16
     sweeps: int = 90  # of each chain, in the first round
-    length_only: bool = False  # only the length of a shift is wanted, so errors across it matter little
-    coarsen: bool = True  # whether a table is worth coarsening before it is sampled
+    length_only: bool = False  # whether only the shift's length is wanted, and not its direction
+    coarsen: bool = True  # whether to coarsen a problem before sampling its marginals
 
 
 def combined(kinds: Iterable[Kind], methods: Iterable[str]) -> tuple[str, Kind]:
-    """The method and kind of a result made of parts: the least certain kind, and every method."""
+    """Name the method and kind of a result made of parts: every method, and the least certain kind."""
     order: list[Kind] = ["exact", "lower_bound", "asymptotic", "sampled"]
     return "+".join(sorted(set(methods))) or "blocks", max(kinds, key=order.index, default="exact")

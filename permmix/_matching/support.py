@@ -1,4 +1,4 @@
-"""Zeros among the weights: which picks are possible once the totals must be met."""
+"""Finding which entries can be picked at all, once zero weights and the totals are allowed for."""
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -8,13 +8,14 @@ from permmix._numerics.types import Floats, Ints
 
 
 def usable_weights(log_weights: Floats, repeats: Ints, totals: Ints) -> Floats | None:
-    """The weights less those that no full assignment uses, or None if there is no full assignment.
+    """Set to −inf the log-weights that no full assignment uses. Gives None if there is no full assignment.
 
-    No finite tilt balances the columns until those are gone. The number of picks must be under 2³¹.
+    No finite scaling balances the columns until those are gone. The number of picks must be under 2³¹.
     """
     allowed = log_weights > -np.inf
     if allowed.all():
         return log_weights
+    # A maximum flow from the rows to the columns. Rows with the same pattern of zeros share a node.
     packed = np.ascontiguousarray(np.packbits(allowed, axis=1))
     _, example, pattern = np.unique(
         packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True

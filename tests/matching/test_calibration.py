@@ -30,3 +30,11 @@ def test_reported_errors_cover_the_true_ones_without_dwarfing_them(quantity, cas
     approximate = [r for label, r in found.items() if "(sampled)" in label or "(asymptotic)" in label]
     assert all(np.median(ratios) > 0.1 for ratios in approximate if len(ratios) >= 15)
     assert max(map(len, approximate)) >= 15
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("quantity", calibration.STRUCTURED)
+def test_reported_errors_cover_the_true_ones_on_structured_inputs(quantity):
+    ratios = [r for case in range(30) for _, r in quantity(np.random.default_rng([7, case]), largest=120)]
+    assert np.mean(np.less_equal(ratios, 3)) >= 0.95
+    assert max(ratios) < 10

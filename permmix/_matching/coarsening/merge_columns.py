@@ -1,4 +1,7 @@
-"""Merging into cells the columns that the normal approximation can tell apart."""
+"""Merging nearly equal columns into cells.
+
+Picks move freely between the columns of a cell, so the normal approximation describes what happens inside it.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,18 +13,18 @@ from permmix._matching.methods.saddlepoint import Normal, reweigh
 from permmix._matching.problem import TINY, Marginals, Matching
 from permmix._numerics.types import Floats, Ints
 
-# The size of the error, as a multiple of its scale. benchmarks/calibration.py tests it.
+# Error allowance: the size of the error, as a multiple of its scale. benchmarks/calibration.py tests it.
 _MERGE_ERROR = 0.15
-_WIDEST_CELL = 0.25  # in resistance beyond the multinomial's
+_WIDEST_CELL = 0.25  # search heuristic, in `Normal.excess_resistance`
 
 
 @dataclass(frozen=True)
 class Merged:
-    """The value of `fine` is that of `problem`, plus `offset`, to within `error`."""
+    """The log-probability of `fine` is that of `problem`, plus `offset`, to within `error`."""
 
     fine: Normal
     coarse: Normal
-    cells: Ints
+    cells: Ints  # the cell of each fine column
 
     @property
     def problem(self) -> Matching:
@@ -29,7 +32,7 @@ class Merged:
 
     @property
     def offset(self) -> float:
-        return self.fine.leading_value - self.coarse.leading_value
+        return self.fine.leading_log_probability - self.coarse.leading_log_probability
 
     @cached_property
     def _inner(self) -> Floats:
@@ -41,35 +44,46 @@ class Merged:
     def error(self) -> float:
         """What the 1/n term, left out of `offset`, changes by."""
         fine = self.fine.problem
-        strain = np.minimum(self.fine.strain + self.coarse.strain[:, self.cells], 1)
-        return _MERGE_ERROR * float(fine.repeats @ (fine.probs * np.abs(self._inner) * strain).sum(axis=1))
+        expansion_parameter = np.minimum(
+            self.fine.expansion_parameter + self.coarse.expansion_parameter[:, self.cells], 1
+        )
+        return _MERGE_ERROR * float(
+            fine.repeats @ (fine.probs * np.abs(self._inner) * expansion_parameter).sum(axis=1)
+        )
 
-    def refine(self, table: Marginals) -> Marginals:
+    def refine(self, marginals: Marginals) -> Marginals:
+        """Share each cell's marginal among its columns, by the normal approximation."""
         fine, cells, distances = self.fine.problem, self.cells, self._inner
         within = fine.probs / np.maximum(self.problem.probs, TINY)[:, cells]
-        error = self.fine.table_error(np.minimum(np.abs(distances), 1))
+        error = self.fine.marginals_error(np.minimum(np.abs(distances), 1))
         # A row's own cell only takes up the slack of the others, and the scatter inside it does not matter.
-        error += within * (table.error * (self.problem.leaving > 0))[:, cells]
+        error += within * (marginals.error * (self.problem.leaving > 0))[:, cells]
         return replace(
-            table,
-            draw=lambda sweeps: within * table.finish(table.draw(sweeps))[:, cells],
+            marginals,
+            draw=lambda sweeps: within * marginals.finish(marginals.draw(sweeps))[:, cells],
             finish=lambda mean: reweigh(fine, mean, distances),
             error=error,
         )
 
 
 def merge(normal: Normal, tolerance: float) -> Merged | None:
-    """The widest cells whose effect on the value is within `tolerance`, or None if too few columns merge."""
+    """Find the widest cells whose error is within `tolerance`. Gives None if too few columns would merge."""
     problem, k = normal.problem, len(normal.problem.totals)
-    apart = normal.apart
-    tree = scipy.cluster.hierarchy.linkage(scipy.spatial.distance.squareform(apart, checks=False), "complete")
-    # A cheap forecast of the error: each cell's inner scatter, as far as it bears on what is not normal.
-    bearing = problem.repeats @ (problem.probs * np.minimum(normal.strain, 1))
+    excess_resistance = normal.excess_resistance
+    tree = scipy.cluster.hierarchy.linkage(
+        scipy.spatial.distance.squareform(excess_resistance, checks=False), "complete"
+    )
+    # For a cheap forecast of the error: the scatter inside a cell matters as far as its picks are not normal.
+    non_normality = problem.repeats @ (problem.probs * np.minimum(normal.expansion_parameter, 1))
     width = _WIDEST_CELL
-    while width >= max(tree[k // 4, 2] if k > 8 else tree[0, 2], 1e-14):
-        cells = _cut(tree, width)
+    narrowest = tree[k // 4 if k > 8 else 0, 2]  # Merging under a quarter of many columns would save little.
+    while width >= max(narrowest, 1e-14):
+        cells = _clusters_at(tree, width)
         same = (cells[:, None] == cells) * problem.totals
-        if _MERGE_ERROR * bearing @ ((same * apart).sum(axis=1) / same.sum(axis=1)) <= tolerance:
+        if (
+            _MERGE_ERROR * non_normality @ ((same * excess_resistance).sum(axis=1) / same.sum(axis=1))
+            <= tolerance
+        ):
             members = np.eye(k, cells.max() + 1)[cells]
             totals = np.bincount(cells, problem.totals).astype(np.int64)
             coarse = replace(problem, probs=problem.probs @ members, totals=totals, overlap=False)
@@ -79,8 +93,11 @@ def merge(normal: Normal, tolerance: float) -> Merged | None:
     return None
 
 
-def _cut(tree: Floats, height: float) -> Ints:
-    """Each leaf's cluster, numbered in order of first appearance. SciPy's checks would cost far more."""
+def _clusters_at(tree: Floats, height: float) -> Ints:
+    """Cut a linkage tree, and number each leaf's cluster in order of first appearance.
+
+    SciPy's `fcluster` would spend far longer on checking the tree, which is cut for every sampled data set.
+    """
     k = len(tree) + 1
     tops = list(range(2 * k - 1))
     for step, (left, right) in reversed(list(enumerate(tree[tree[:, 2] <= height, :2].astype(int).tolist()))):

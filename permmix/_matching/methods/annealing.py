@@ -6,8 +6,8 @@ slot. Then Z_n = 1, and P(S = totals) = Z_0 · Π totals^totals / totals!.
 
 A Markov chain samples those partial assignments. One of the m unplaced picks draws a slot. If the slot is
 taken, its holder becomes unplaced instead. If it is free, the pick takes it, and a random placed pick is
-removed. With f_m the share of steps that draw a free slot, Z_(m−1) / Z_m = f_m · m / (n − m + 1). These ratios
-multiply to Z_0 = Π f_m.
+removed. With f_m the share of steps that draw a free slot, Z_(m−1) / Z_m = f_m · m / (n − m + 1). These
+ratios multiply to Z_0 = Π f_m.
 
 The chain moves the whole assignment and needs no look-ahead, so it suits matrices of any structure. Its
 error is about 2n / √steps, which is larger than that of `smc` where that applies.
@@ -30,6 +30,7 @@ _STEP_COST = 20.0  # cost model: operations for one step of the chain
 _RUNS = 16  # independent ones, whose spread gives the error
 _MIN_STEPS = 40  # for each pick and pass, on average
 _PILOT_STEPS = 400
+_PILOT_MARGIN = 1.6  # the real run is this much longer than the pilot says it must be
 _STEP_DECAY = 0.75  # level m gets steps in proportion to m to the power of minus this
 _PATIENCE = 16  # a chain gives up if it draws no free slot in this many times the steps of level 1
 
@@ -45,9 +46,9 @@ def log_probability(
     table = _alias_table(problem.probs)
     steps = affordable
     if affordable > 4 * _PILOT_STEPS:
-        # The pilot only sets the length of the real run: stopping when the error looks small would flatter it.
+        # The pilot only sets the real run's length: stopping when the error looks small would flatter it.
         pilot = _estimate(problem, table, _PILOT_STEPS, rng)
-        wanted = 1.6 * _PILOT_STEPS * (pilot.error / max(target, 1e-12)) ** 2 if pilot else np.inf
+        wanted = _PILOT_MARGIN * _PILOT_STEPS * (pilot.error / max(target, 1e-12)) ** 2 if pilot else np.inf
         steps = float(np.clip(wanted, _PILOT_STEPS, affordable - _PILOT_STEPS))
     return _estimate(problem, table, steps, rng)
 
@@ -110,7 +111,9 @@ def _alias_table(probs: Floats) -> _AliasTable:
 
 
 @kernel
-def _down_and_up(table: _AliasTable, rows: Ints, totals: Ints, steps: Ints, rng: np.random.Generator) -> Floats:
+def _down_and_up(
+    table: _AliasTable, rows: Ints, totals: Ints, steps: Ints, rng: np.random.Generator
+) -> Floats:
     """Count the draws of a free slot in `steps[m − 1]` steps at each level m, on the way down and up.
 
     The counts are NaN if the chain got stuck on the way down.

@@ -1,8 +1,8 @@
-"""Where to sample the characteristic function of S.
+"""The lattice of frequencies at which `fourier` evaluates the characteristic function of S.
 
-The axes are the links of the strongest spanning tree of the coupling M, so a light column between
-heavy ones makes no ridge. Since |E exp(i t·S)| ≤ exp(−Σ M_ab (1 − cos(t_a − t_b))), the points left
-out are provably small.
+The axes are the links of the strongest spanning tree of the coupling M, so that the integrand is roughly
+round in them. Each axis has enough points to make aliasing negligible, by Bennett's inequality.
+Since |E exp(i t·S)| ≤ exp(−Σ M_ab (1 − cos(t_a − t_b))), the points left out are provably small.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ import numpy as np
 from permmix._numerics.laplacian import strongest_tree
 from permmix._numerics.types import Floats, Ints
 
-MAX_COLUMNS = 12
+MAX_COLUMNS = 12  # cost model: the lattice grows exponentially with the columns
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Lattice:
 
 
 def lattice(links: Floats, totals: Ints, depth: float, max_points: float, drift: float = 0) -> Lattice | None:
-    """The points for picks with this coupling, or None if there would be too many.
+    """Build the lattice for picks with this coupling. Gives None if it would have too many points.
 
     E[S] may miss the totals by `drift` standard deviations.
     """
@@ -49,10 +49,10 @@ def lattice(links: Floats, totals: Ints, depth: float, max_points: float, drift:
     variances = np.maximum(((below @ links) * (1 - below)).sum(axis=1), 1e-30)
     inside = below @ totals
     # No alias at all once the period passes the count's range. Odd, so that t and −t pair up.
-    tails = _tail(variances, depth) + drift * np.sqrt(variances + 1) + 1
+    tails = _bennett_deviation(variances, depth) + drift * np.sqrt(variances + 1) + 1
     halves = np.ceil(np.minimum(tails, np.maximum(inside, totals.sum() - inside) + 1) / 2)
     periods = 2 * halves + 1
-    # The 1 allows for the table, which divides one row's factor out.
+    # The 1 allows for the marginals, which divide one row's factor out.
     reach = np.sqrt((depth + 1) / 2 / np.maximum(links[order[1:], parent[order[1:]]], 1e-30))
     spans = np.minimum(np.floor(np.arcsin(np.minimum(reach, 1)) * periods / np.pi), halves).astype(np.int64)
     narrow = int((spans < halves).sum())
@@ -60,26 +60,38 @@ def lattice(links: Floats, totals: Ints, depth: float, max_points: float, drift:
     # Links outside the tree prune some more, unless every axis runs full circle.
     if np.prod(2.0 * spans + 1) * ball / 2 > (8 if narrow else 1) * max_points:
         return None
+    turns, weights = _points_within(links, order, parent, periods, spans, depth + 1, 8 * max_points)
+    return Lattice(below, turns, weights) if 0 < len(weights) <= max_points else None
+
+
+def _points_within(
+    links: Floats, order: Ints, parent: Ints, periods: Floats, spans: Ints, depth: float, max_points: float
+) -> tuple[Floats, Floats]:
+    """List, axis by axis, the points at which the bound on the integrand is over exp(−depth).
+
+    Returns their angles across each link and their weights, or no points if there would be too many. The
+    first axis takes no negative steps, since −t gives the conjugate of t.
+    """
     angles, energy, weights = np.zeros((1, 1)), np.zeros(1), np.array([1 / periods.prod()])
     place, turns = np.argsort(order), np.empty((0, 1))
     for axis, node in enumerate(order[1:]):
         steps = np.arange(-spans[axis] if axis else 0, spans[axis] + 1)
-        if len(steps) * len(energy) > 8 * max_points:
-            return None
+        if len(steps) * len(energy) > max_points:
+            return np.empty((0, 0)), np.empty(0)
         turn = 2 * np.pi * steps / periods[axis]
         new = angles[place[parent[node]], :, None] + turn
         grown = np.repeat(energy[:, None], len(steps), axis=1)
         for earlier, link in zip(angles, links[node, order], strict=False):
             grown += 2 * link * np.sin((new - earlier[:, None]) / 2) ** 2
-        old, step = np.nonzero(grown <= depth + 1)
+        old, step = np.nonzero(grown <= depth)
         angles, energy = np.vstack([angles[:, old], new[old, step]]), grown[old, step]
         turns = np.vstack([turns[:, old], turn[step]])
         weights = weights[old] * (1 if axis else np.where(step, 2, 1))
-    return Lattice(below, turns, weights) if len(weights) <= max_points else None
+    return turns, weights
 
 
-def _tail(variances: Floats, depth: float) -> Floats:
-    """The deviation at which Bennett's bound is exp(−depth): Newton's steps down from Bernstein's."""
+def _bennett_deviation(variances: Floats, depth: float) -> Floats:
+    """Find the deviation at which Bennett's bound is exp(−depth), by Newton's steps from Bernstein's."""
     x = depth / 3 + np.sqrt(depth**2 / 9 + 2 * depth * variances)
     for _ in range(3):
         slope = np.log1p(x / variances)

@@ -1,25 +1,37 @@
-"""Glynn's formula: the value of any dense matching of up to 36 picks."""
+"""Glynn's formula: Perm A is the mean of Π_i δ_i · Π_j Σ_i δ_i A_ij over all signs δ with δ_1 = 1.
 
-from math import lgamma, log, sqrt
+Use it for any dense problem of up to 36 picks. It gives no marginals.
+"""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from math import fsum, lgamma, log, sqrt
+
+import numba
 import numpy as np
 
-from permmix._matching.methods.threads import offer, threads
 from permmix._matching.problem import EPS, Matching
 from permmix._numerics.jit import kernel
 from permmix._numerics.types import Floats, Ints
 from permmix.results import Estimate
 
-MAX_N = 36
-_LANE_ROWS = 7  # their sign patterns are tabulated, and run side by side in vector registers
+_MAX_PICKS = 36
+
+# Cost model.
+_TERM_COST = 0.03  # for each column of each pattern of signs
+_LANE_ROWS = 7  # their patterns are tabulated, and run side by side in vector registers
 _GROUP = 5  # columns multiplied in one pass
-# Patterns of the other rows are summed in chunks that depend on n alone, so the threads change no digit.
-_SMALLEST_CHUNK, _LARGEST_CHUNK, _ROUND = 64, 1024, 256  # a round's chunks: Ctrl-C is heard in between
-_THREADED_N = 18
-_BALANCED, _SCALINGS = 0.01, 30  # under 1/n, so that a balanced matrix has a perfect matching
+_MIN_THREADED_PICKS = 22  # with fewer, starting threads costs more than it saves
+# The other rows' patterns are summed in tasks that depend on n alone, so the threads change no digit.
+_MIN_TASKS, _MAX_TASK_PATTERNS = 8, 2**15
+
+_CHUNK_PATTERNS = 256  # error allowance: summing in chunks keeps rounding errors from building up
+_BALANCED = 0.01  # error allowance: under 1/n, so that a matrix this well balanced has a perfect matching
+_SCALINGS = 30  # search heuristic: Sinkhorn steps before the short cut gives up
 
 
-def value(problem: Matching, budget: float) -> Estimate[float] | None:
+def log_probability(problem: Matching, budget: float) -> Estimate[float] | None:
+    """Apply the formula to the doubly stochastic matrix with a row and a column for each pick."""
     if not affordable(problem.n, budget):
         return None
     totals = problem.totals
@@ -28,35 +40,51 @@ def value(problem: Matching, budget: float) -> Estimate[float] | None:
 
 
 def dense_log_permanent(matrix: Floats) -> Estimate[float] | None:
-    """A short cut for a square matrix, or None unless its lines are distinct and it is easily balanced."""
+    """Take a short cut for a square matrix. Gives None if rows or columns repeat, or it balances slowly."""
     balanced, log_scale, size = _balance(matrix)
     return _log_permanent(balanced, log_scale, 2 * EPS * size) if size else None
 
 
 def affordable(n: int, budget: float) -> bool:
-    return n <= MAX_N and 0.03 * n * 2.0**n <= budget
+    """Say whether the formula can do n picks within the budget."""
+    return n <= _MAX_PICKS and _TERM_COST * n * 2.0**n <= budget
 
 
 def _log_permanent(matrix: Floats, offset: float, rounding: float) -> Estimate[float] | None:
-    n, (rows, lanes, signs) = len(matrix), _tabulate(matrix)
-    patterns, helpers = 1 << (len(rows) - 1), threads() - 1 if n >= _THREADED_N else 0
-    size = min(max(patterns // _ROUND, _SMALLEST_CHUNK), _LARGEST_CHUNK, patterns)
-    chunks, total, magnitude = min(patterns // size, _ROUND), 0.0, 0.0
-    for start in range(0, patterns, chunks * size):
-        job = rows, lanes, signs, start, size, np.zeros((chunks, 2)), np.zeros(1, np.int64)
-        if _round.overloads:  # else a helper could hold Numba's compiler lock when the process forks
-            offer(helpers, _round, *job, False)
-        signed, unsigned = _round(*job, True)
-        total, magnitude = total + signed, magnitude + unsigned
+    """Compute the log-permanent plus `offset`, whose own error is `rounding`."""
+    n = len(matrix)
+    rows, lanes, signs = _tabulate(matrix)
+    patterns = 1 << (len(rows) - 1)
+    if n < _MIN_THREADED_PICKS:
+        total, magnitude = _sum_task(rows, lanes, signs, patterns, 0)
+    else:
+        size = min(patterns // _MIN_TASKS, _MAX_TASK_PATTERNS)
+        # Numba's own thread pools are unsafe after a fork, and under concurrent callers.
+        with ThreadPoolExecutor(_thread_count()) as pool:
+            sums = list(pool.map(partial(_sum_task, rows, lanes, signs, size), range(0, patterns, size)))
+        total, magnitude = map(fsum, zip(*sums, strict=True))
     if not total > 0:
         return None
     error = rounding + EPS * (4 * n + 2 * sqrt(n) * magnitude / total)
     return Estimate(log(total) - (n - 1) * log(2) + offset, error, "glynn", "exact")
 
 
+def _thread_count() -> int:
+    """Read Numba's thread count, without starting its thread pool if nothing else has."""
+    try:
+        numba.threading_layer()
+    except ValueError:
+        return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return int(numba.get_num_threads())
+
+
 @kernel(error_model="numpy")
 def _balance(matrix: Floats) -> tuple[Floats, float, float]:
-    """Nearly doubly stochastic; the log of the factor taken out; and the size of that log's terms, or 0."""
+    """Scale a matrix to be nearly doubly stochastic, by Sinkhorn's steps.
+
+    Returns it, the log of the factor taken out, and the total size of that log's terms, for the rounding
+    error. That size is 0 if the short cut does not apply.
+    """
     n = len(matrix)
     result, rows, columns, sums = np.empty((n, n)), np.empty(n), np.empty(n), np.empty(n)
     for i in range(n):
@@ -99,9 +127,10 @@ def _balance(matrix: Floats) -> tuple[Floats, float, float]:
 
 @kernel
 def _tabulate(matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    """The leading rows; the signed column sums of the last ones, columns by lanes; and each lane's sign.
+    """Tabulate every pattern of signs of the last rows, one in each lane of a vector.
 
-    Padding columns are 1.
+    Returns the other rows, the signed column sums (columns by lanes), and each lane's product of signs. The
+    columns are padded to a multiple of `_GROUP` with ones whose sum is 1.
     """
     n = len(matrix)
     low, width = min(_LANE_ROWS, n - 1), max(-(-n // _GROUP), 2) * _GROUP
@@ -123,39 +152,21 @@ def _tabulate(matrix: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 @kernel(nogil=True)
-def _round(
-    rows: Floats, lanes: Floats, signs: Floats, start: int, size: int, sums: Floats, cursor: Ints, owner: bool
-) -> tuple[float, float]:
-    """`_sum` over chunks of `size` patterns. Only the owner's result counts.
-
-    Threads share `sums` and `cursor` with no lock. That is safe because a chunk's sums come out the same
-    whoever computes them, and the owner computes every one in which it still finds a 0.
-    """
+def _sum_task(rows: Floats, lanes: Floats, signs: Floats, size: int, start: int) -> tuple[float, float]:
+    """Add up `_sum_chunk` over the `size` patterns from `start` on."""
     scratch = np.empty(rows.shape), np.zeros(len(rows), np.int64), np.empty(len(signs))
-    total, magnitude, collected = 0.0, 0.0, 0
-    while collected < len(sums):
-        chunk = cursor[0]
-        collecting = collected > 0 or chunk >= len(sums)
-        if not collecting:
-            cursor[0] = chunk + 1
-        elif owner:
-            chunk = collected
-        else:
-            break
-        signed, unsigned, first = sums[chunk, 0], sums[chunk, 1], start + chunk * size
-        if signed == 0 or unsigned == 0:
-            signed, unsigned = _sum(rows, lanes, signs, first, first + size, scratch)
-            sums[chunk, 0], sums[chunk, 1] = signed, unsigned
-        if collecting:
-            total, magnitude, collected = total + signed, magnitude + unsigned, collected + 1
+    total, magnitude, stop = 0.0, 0.0, start + size
+    for first in range(start, stop, _CHUNK_PATTERNS):
+        signed, unsigned = _sum_chunk(rows, lanes, signs, first, min(first + _CHUNK_PATTERNS, stop), scratch)
+        total, magnitude = total + signed, magnitude + unsigned
     return total, magnitude
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _sum(
+def _sum_chunk(
     rows: Floats, lanes: Floats, signs: Floats, start: int, stop: int, scratch: tuple[Floats, Ints, Floats]
 ) -> tuple[float, float]:
-    """Glynn's terms for these sign patterns of `rows`, summed with their signs and without."""
+    """Sum Glynn's terms for these patterns of signs of `rows`, and sum their absolute values."""
     high, width = rows.shape
     size, last = len(signs), high - 1
     # Level i holds the sum of rows 0..i. Redoing only the levels that change lets no rounding build up.
@@ -188,6 +199,7 @@ def _sum(
 
 @kernel(fastmath={"reassoc", "contract"}, inline="always")
 def _group(levels: Floats, level: int, lanes: Floats, first: int, lane: int) -> float:
+    """Multiply the signed sums of one group of columns."""
     product = 1.0
     for step in range(_GROUP):
         j = np.uint64(first + step)  # unsigned indices need no check for wrapping

@@ -1,7 +1,8 @@
-"""The picks laid out one after another, for the methods that make them in turn.
+"""The picks in a sequence, with look-ahead weights, for the methods that make one pick at a time.
 
-A partial assignment with r_a places left in column a is judged by Π m_a^r_a / r_a!, where m_a is the
-mass that later picks have for a: its chance of being completed if their counts were Poisson.
+After some picks, let column a have r_a free slots, and let the later picks have expected number m_a in it.
+The *look-ahead weight* of that state is Π m_a^r_a / r_a!. It would be proportional to the chance of meeting
+the totals if the later counts were independent and Poisson.
 """
 
 from typing import NamedTuple
@@ -12,8 +13,8 @@ from permmix._matching.problem import Matching
 from permmix._numerics.jit import kernel
 from permmix._numerics.types import Floats, Ints
 
-MAX_ENTRIES = 2e7
-_FLOOR = 1e-60  # for the mass left to a column after its last pick
+_MAX_SCHEDULE_ENTRIES = 2e7  # a limit on memory
+_FLOOR = 1e-60  # stands in for m = 0, after a column's last pick
 
 
 class Schedule(NamedTuple):
@@ -25,17 +26,17 @@ class Schedule(NamedTuple):
     starts: Ints
     offsets: Ints
     probs: Floats
-    lifts: Floats  # probs / m after the pick
-    decays: Floats  # log(m after / m before)
-    masses: Floats  # m before the first pick
+    proposal_ratios: Floats  # probs / m after the pick
+    log_lookahead_steps: Floats  # log(m after / m before)
+    later_means: Floats  # m before the first pick
     dropped: float  # expected picks outside the entries
 
 
 def schedule(problem: Matching, negligible: float, max_entries: float) -> Schedule | None:
-    """Leaves out a row's outer entries while their expected picks are below `negligible`."""
-    if problem.n > (max_entries := min(max_entries, MAX_ENTRIES)):
+    """Lay out the picks along the band, leaving out outer entries with under `negligible` expected picks."""
+    if problem.n > (max_entries := min(max_entries, _MAX_SCHEDULE_ENTRIES)):
         return None
-    columns, rows = arrange(problem)
+    rows, columns = problem.band_order
     probs, repeats = problem.probs[np.ix_(rows, columns)], problem.repeats[rows]
     kept = probs * repeats[:, None] > negligible
     starts = np.minimum.accumulate(kept.argmax(axis=1)[::-1])[::-1]
@@ -46,20 +47,11 @@ def schedule(problem: Matching, negligible: float, max_entries: float) -> Schedu
     dropped = repeats @ probs.sum(axis=1, where=(positions < starts[:, None]) | (positions >= stops[:, None]))
     picks = np.repeat(np.arange(len(rows)), repeats)
     offsets = np.append(0, np.cumsum((stops - starts)[picks]))
-    entries, lifts, decays, masses = _look_ahead(probs, picks, starts[picks], offsets)
+    entries, proposal_ratios, log_lookahead_steps, later_means = _lookahead_terms(
+        probs, picks, starts[picks], offsets
+    )
     layout = rows[picks], columns, problem.totals[columns], starts[picks], offsets
-    return Schedule(*layout, entries, lifts, decays, masses, float(dropped))
-
-
-def arrange(problem: Matching) -> tuple[Ints, Ints]:
-    """Orders of the columns and the rows that keep the heavy entries near the diagonal."""
-    columns = np.arange(len(problem.totals))
-    if not problem.ordered and len(columns) > 2:
-        links = problem.coupling
-        spectral = np.argsort(np.linalg.eigh(np.diag(links.sum(axis=1)) - links)[1][:, 1])
-        stretch = (columns[:, None] - columns) ** 2
-        columns = min(columns, spectral, key=lambda order: (links[np.ix_(order, order)] * stretch).sum())
-    return columns, np.argsort(problem.probs @ np.argsort(columns), kind="stable")
+    return Schedule(*layout, entries, proposal_ratios, log_lookahead_steps, later_means, float(dropped))
 
 
 def lookahead_error(problem: Matching) -> float:
@@ -70,7 +62,7 @@ def lookahead_error(problem: Matching) -> float:
     leave the column's count in doubt. So each column adds u/(u + m) · Σp²/m. The sum is about 1 or less for a
     band, and grows with n if many columns each depend on one row while other rows can take them.
     """
-    _, rows = arrange(problem)
+    rows, _ = problem.band_order
     probs = problem.probs[rows]
     means = probs * problem.repeats[rows, None]
     earlier_variance = np.cumsum(means * (1 - probs), axis=0)[:-1]
@@ -81,16 +73,21 @@ def lookahead_error(problem: Matching) -> float:
 
 
 @kernel
-def _look_ahead(
+def _lookahead_terms(
     probs: Floats, picks: Ints, starts: Ints, offsets: Ints
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    entries, lifts, decays = np.empty(offsets[-1]), np.empty(offsets[-1]), np.empty(offsets[-1])
-    masses = np.full(probs.shape[1], _FLOOR)
+    """Fill in the last four arrays of a `Schedule`, from the last pick back to the first."""
+    entries, proposal_ratios, log_lookahead_steps = (
+        np.empty(offsets[-1]),
+        np.empty(offsets[-1]),
+        np.empty(offsets[-1]),
+    )
+    later_means = np.full(probs.shape[1], _FLOOR)
     for t in range(len(picks) - 1, -1, -1):
         for e in range(offsets[t], offsets[t + 1]):
             a = starts[t] + e - offsets[t]
             entries[e] = probs[picks[t], a]
-            lifts[e] = entries[e] / masses[a]
-            decays[e] = -np.log1p(lifts[e])
-            masses[a] += entries[e]
-    return entries, lifts, decays, masses
+            proposal_ratios[e] = entries[e] / later_means[a]
+            log_lookahead_steps[e] = -np.log1p(proposal_ratios[e])
+            later_means[a] += entries[e]
+    return entries, proposal_ratios, log_lookahead_steps, later_means

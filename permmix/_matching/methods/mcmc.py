@@ -1,74 +1,85 @@
-"""The table by Markov chain Monte Carlo: two picks at a time offer to swap their columns.
+"""The marginals by Markov chain Monte Carlo over full assignments.
 
-Swaps cannot undo a flow around a ring of columns. So where the columns are not on a line, *worms* run between
-the sweeps: a pick leaves its seat, draws a column afresh and evicts another, until one fills the empty seat.
+The basic move offers two picks to swap their columns. Swaps cannot undo a flow around a ring of columns, so
+where the columns are not on a line, the worm algorithm runs between the sweeps: a pick leaves its slot, draws
+a column afresh and evicts another pick, which does the same, until one of them fills the empty slot.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from permmix._matching.methods.lookahead import arrange
 from permmix._matching.problem import TINY, Marginals, Matching
 from permmix._numerics.jit import kernel
 from permmix._numerics.types import Floats, Ints
 
-MAX_N = 10**6
-_OFFER_COST, _WORM_COST = 15.0, 45.0  # for each pick and sweep
-_PAIRS_PER_PICK = 8
+_MAX_PICKS = 10**6  # a limit on memory
+_SWAP_COST, _WORM_COST = 15.0, 45.0  # cost model, for each pick and sweep
+
+# Heuristics, which decide how fast the chain mixes but not its stationary law.
+_PAIRS_PER_PICK = 8  # in the list of swaps that a chain offers in turn; longer chains get more
+_SWEEPS_PER_PAIR, _MAX_EXTRA_PAIRS, _MIN_PAIRS = 32, 10**6, 512
+_BURN_IN_PARTS = 3  # the first of so many parts of a chain is discarded
 _LONGEST_WORM = 2**22
 
 
-class _Hall(NamedTuple):
-    """Column a has `totals[a]` seats from `heads[a]` on, of which the first `taken[a]` hold picks."""
+class _Assignment(NamedTuple):
+    """Column a has `totals[a]` slots from `offsets[a]` on, of which the first `taken[a]` hold picks."""
 
     cumulative: Floats  # each row's probabilities
     totals: Ints
-    heads: Ints
+    offsets: Ints
     taken: Ints
-    seats: Ints
-    path: Ints  # room for the seats that one worm visits
+    slots: Ints
+    path: Ints  # room for the slots that one worm visits
 
 
-def table(problem: Matching, rng: np.random.Generator) -> Marginals | None:
-    """A sweep is one offer per pick. Each draw is a new chain: on a line, from the sorted assignment."""
-    if problem.n > MAX_N:
+def marginals(problem: Matching, rng: np.random.Generator) -> Marginals | None:
+    """Prepare independent chains. On a line they start from the sorted assignment, and otherwise at random.
+
+    A sweep offers n swaps. `picks` gives each pick's row, and `held` the column that it has now.
+    """
+    if problem.n > _MAX_PICKS:
         return None
-    columns, rows = arrange(problem)
+    rows, columns = problem.band_order
     picks = np.repeat(rows, problem.repeats[rows])
     start = np.repeat(columns, problem.totals[columns])
     firsts = np.empty_like(rows)
     firsts[rows] = np.cumsum(problem.repeats[rows]) - problem.repeats[rows]
     probs = np.maximum(problem.probs, TINY)
-    # A row's doubt about which side of a cut it is on, as a share of all the doubt there. So a cut that is
-    # seldom crossed gets as many offers as one between near-duplicates.
+    # Swaps are offered in proportion to the variance of which side of a cut a row picks, as a share of all
+    # such variance at that cut. So a cut that is seldom crossed gets as many offers as any other.
     ordered = probs[:, columns]
-    doubt = np.cumsum(ordered, axis=1)[:, :-1] * np.cumsum(ordered[:, ::-1], axis=1)[:, -2::-1]
-    doubt /= problem.repeats @ doubt
-    by_row = np.ascontiguousarray(np.cumsum(doubt, axis=1))
-    by_cut = np.ascontiguousarray(np.cumsum(doubt * problem.repeats[:, None], axis=0).T)
+    side_variance = np.cumsum(ordered, axis=1)[:, :-1] * np.cumsum(ordered[:, ::-1], axis=1)[:, -2::-1]
+    side_variance /= problem.repeats @ side_variance
+    by_row = np.ascontiguousarray(np.cumsum(side_variance, axis=1))
+    by_cut = np.ascontiguousarray(np.cumsum(side_variance * problem.repeats[:, None], axis=0).T)
 
     n, totals = problem.n, problem.totals
-    heads = np.cumsum(totals) - totals
+    offsets = np.cumsum(totals) - totals
     cumulative = np.empty((0, 0)) if problem.ordered else np.cumsum(problem.probs, axis=1)  # for worms alone
 
     def draw(sweeps: int) -> Floats:
-        count = min(max(_PAIRS_PER_PICK, sweeps // 32), 4 + 10**6 // n) * n + 512
-        pairs = _pairs(picks, firsts, problem.repeats, by_row, by_cut, count, rng)
-        path = np.empty(0 if problem.ordered else min(sweeps // 3 * n, _LONGEST_WORM), np.int64)
-        hall = _Hall(cumulative, totals, heads, 0 * totals, np.empty(n, np.int64), path)
+        burn_in = sweeps // _BURN_IN_PARTS
+        per_pick = min(max(_PAIRS_PER_PICK, sweeps // _SWEEPS_PER_PAIR), 4 + _MAX_EXTRA_PAIRS // n)
+        count = per_pick * n + _MIN_PAIRS
+        pairs = _swap_pairs(picks, firsts, problem.repeats, by_row, by_cut, count, rng)
+        path = np.empty(0 if problem.ordered else min(burn_in * n, _LONGEST_WORM), np.int64)
+        assignment = _Assignment(
+            cumulative, totals, offsets, np.zeros_like(totals), np.empty(n, np.int64), path
+        )
         held = start.copy()
         if len(path):  # Chains that shared a start would share its flows too.
-            _scatter(hall, picks, held, rng.permutation(n), rng)
-        visits = _chain(probs, picks, held, pairs, hall, sweeps // 3, sweeps, rng)
+            _assign_randomly(assignment, picks, held, rng.permutation(n), rng)
+        visits = _chain(probs, picks, held, pairs, assignment, burn_in, sweeps, rng)
         return visits / visits.sum(axis=1, keepdims=True)
 
-    cost = _OFFER_COST + _WORM_COST * (not problem.ordered)
+    cost = _SWAP_COST if problem.ordered else _SWAP_COST + _WORM_COST
     return Marginals(draw, 0.0, "sampling", "sampled", cost * n)
 
 
 @kernel
-def _pairs(
+def _swap_pairs(
     picks: Ints,
     firsts: Ints,
     repeats: Ints,
@@ -77,7 +88,7 @@ def _pairs(
     count: int,
     rng: np.random.Generator,
 ) -> Ints:
-    """Sorted neighbours, which can reach every assignment, and picks in doubt about the same cut."""
+    """List pairs to offer: neighbours, which can reach every assignment, and picks near the same cut."""
     n = len(picks)
     pairs = np.empty((count, 2), np.int64)
     for m in range(count):
@@ -86,17 +97,18 @@ def _pairs(
             continue
         if m % 2:
             pairs[m, 0] = (m // 2) % n
-            cut = _choose(by_row[picks[pairs[m, 0]]], rng.random())
+            cut = _draw_index(by_row[picks[pairs[m, 0]]], rng.random())
         else:
             cut = int(rng.random() * len(by_cut))
         for side in range(m % 2, 2):
-            row = _choose(by_cut[cut], rng.random())
+            row = _draw_index(by_cut[cut], rng.random())
             pairs[m, side] = firsts[row] + int(rng.random() * repeats[row])
     return pairs
 
 
 @kernel
-def _choose(cumulative: Floats, uniform: float) -> int:
+def _draw_index(cumulative: Floats, uniform: float) -> int:
+    """Invert a cumulative distribution by bisection."""
     low, high, mark = 0, len(cumulative) - 1, uniform * cumulative[-1]
     while low < high:
         middle = (low + high) // 2
@@ -110,19 +122,22 @@ def _chain(
     picks: Ints,
     held: Ints,
     pairs: Ints,
-    hall: _Hall,
+    assignment: _Assignment,
     burn_in: int,
     sweeps: int,
     rng: np.random.Generator,
 ) -> Floats:
-    """Heat-bath swaps. Each offer records both outcomes by their odds, which is less noisy than the state."""
+    """Run one chain of Gibbs swaps, and count the visits to each entry.
+
+    Each offer records both outcomes by their odds (Rao–Blackwellisation), which is less noisy than the state.
+    """
     visits, m, n, worms = np.zeros_like(probs), 0, len(picks), 0
     for sweep in range(sweeps):
         # The burn-in finds how many worms make n steps. Later, stopping by steps would favour long worms.
-        if len(hall.path) and sweep < burn_in:
-            worms += _worms(hall, picks, held, n, n, rng)
-        elif len(hall.path):
-            _worms(hall, picks, held, worms // burn_in, 2**62, rng)
+        if len(assignment.path) and sweep < burn_in:
+            worms += _worms(assignment, picks, held, n, n, rng)
+        elif len(assignment.path):
+            _worms(assignment, picks, held, worms // burn_in, 2**62, rng)
         for _ in range(n):
             u, v = pairs[m, 0], pairs[m, 1]
             m = m + 1 if m + 1 < len(pairs) else 0
@@ -140,44 +155,51 @@ def _chain(
 
 
 @kernel
-def _scatter(hall: _Hall, picks: Ints, held: Ints, order: Ints, rng: np.random.Generator) -> None:
-    """A random assignment: the picks enter an empty hall one by one."""
+def _assign_randomly(
+    assignment: _Assignment, picks: Ints, held: Ints, order: Ints, rng: np.random.Generator
+) -> None:
+    """Fill an empty assignment at random, by inserting the picks one by one."""
     for u in order:
-        _seat(hall, picks, held, u, rng)
+        _insert(assignment, picks, held, u, rng)
 
 
 @kernel
-def _worms(hall: _Hall, picks: Ints, held: Ints, most: int, steps: int, rng: np.random.Generator) -> int:
-    """Runs worms until there have been `most`, or they have made these steps. Returns how many."""
-    hall.taken[:] = 0
+def _worms(
+    assignment: _Assignment, picks: Ints, held: Ints, most: int, steps: int, rng: np.random.Generator
+) -> int:
+    """Run worms until there have been `most`, or they have made these steps. Returns how many ran."""
+    assignment.taken[:] = 0
     for u, a in enumerate(held):
-        hall.seats[hall.heads[a] + hall.taken[a]] = u
-        hall.taken[a] += 1
+        assignment.slots[assignment.offsets[a] + assignment.taken[a]] = u
+        assignment.taken[a] += 1
     count = 0
     while count < most and steps > 0:
-        seat = int(rng.random() * len(held))
-        u = hall.seats[seat]
-        hall.taken[held[u]] -= 1
-        hall.seats[seat] = hall.seats[hall.heads[held[u]] + hall.taken[held[u]]]
-        count, steps = count + 1, steps - _seat(hall, picks, held, u, rng)
+        slot = int(rng.random() * len(held))
+        u = assignment.slots[slot]
+        assignment.taken[held[u]] -= 1
+        assignment.slots[slot] = assignment.slots[assignment.offsets[held[u]] + assignment.taken[held[u]]]
+        count, steps = count + 1, steps - _insert(assignment, picks, held, u, rng)
     return count
 
 
 @kernel
-def _seat(hall: _Hall, picks: Ints, held: Ints, u: int, rng: np.random.Generator) -> int:
-    """Seats pick u, and returns its steps. A worm that grows too long is undone, as its reverse would be."""
-    cumulative, totals, heads, taken, seats, path = hall
-    a, steps = _choose(cumulative[picks[u]], rng.random()), 0
+def _insert(assignment: _Assignment, picks: Ints, held: Ints, u: int, rng: np.random.Generator) -> int:
+    """Insert pick u by a worm, and return the worm's steps.
+
+    A worm that grows too long is undone. Its reverse would be too, so detailed balance still holds.
+    """
+    cumulative, totals, offsets, taken, slots, path = assignment
+    a, steps = _draw_index(cumulative[picks[u]], rng.random()), 0
     while taken[a] == totals[a] and steps < len(path):
-        path[steps] = seat = heads[a] + int(rng.random() * totals[a])
-        held[u], seats[seat], u = a, u, seats[seat]
-        a, steps = _choose(cumulative[picks[u]], rng.random()), steps + 1
+        path[steps] = slot = offsets[a] + int(rng.random() * totals[a])
+        held[u], slots[slot], u = a, u, slots[slot]
+        a, steps = _draw_index(cumulative[picks[u]], rng.random()), steps + 1
     if taken[a] == totals[a]:
-        for seat in path[::-1]:
-            held[u] = held[seats[seat]]
-            seats[seat], u = u, seats[seat]
+        for slot in path[::-1]:
+            held[u] = held[slots[slot]]
+            slots[slot], u = u, slots[slot]
         while taken[a] == totals[a]:
             a = (a + 1) % len(totals)
-    held[u], seats[heads[a] + taken[a]] = a, u
+    held[u], slots[offsets[a] + taken[a]] = a, u
     taken[a] += 1
     return steps + 1

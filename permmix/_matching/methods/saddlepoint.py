@@ -1,7 +1,9 @@
-"""The normal approximation to S and its 1/n term: for matchings whose every cut is crossed often.
+"""The saddle-point approximation: a normal law for S, with its 1/n (Edgeworth) correction.
 
-Everything is written through the effective resistances R of the coupling, with −R/2 standing for the
-inverse covariance. Those are small between close columns, so a weak cut elsewhere costs no digits.
+Use it when many picks cross between any two groups of columns, at any n.
+
+The inverse covariance of S is written as −R/2, where R holds the effective resistances of the coupling. They
+are small between close columns, so a weak link elsewhere costs no digits.
 """
 
 from dataclasses import dataclass
@@ -16,10 +18,13 @@ from permmix._numerics.stirling import log_poisson_peak, stirling_remainder
 from permmix._numerics.types import Floats
 from permmix.results import Estimate
 
-# The sizes of the next terms, as multiples of their scales. benchmarks/calibration.py tests them.
-_VALUE_ERROR = 0.15
-_TABLE_ERROR = 0.3
-_GUARD = 1.0  # the largest strain, averaged where it is felt, at which the expansion still means something
+# Error allowances, tested by benchmarks/calibration.py.
+_LOG_PROBABILITY_ERROR = 0.15  # the 1/n² term, as a multiple of its scale
+_MARGINALS_ERROR = 0.3  # likewise
+_MAX_EXPANSION_PARAMETER = 1.0  # on average, weighted by `correction_share`; past this the series is useless
+_SUM_OF_SQUARES_WEIGHT = 0.6
+
+_ROWS_AT_ONCE = 512  # cost model: bounds the memory of the third cumulant's products
 
 
 @dataclass(frozen=True)
@@ -29,32 +34,34 @@ class Normal:
     problem: Matching
 
     @cached_property
-    def _factored(self) -> tuple[Floats, Floats]:
+    def _resistances_and_pivots(self) -> tuple[Floats, Floats]:
         return resistances(self.problem.coupling)
 
     @property
     def resistances(self) -> Floats:
-        return self._factored[0]
+        return self._resistances_and_pivots[0]
 
     @property
     def log_density(self) -> float:
-        """At the mean."""
-        return -0.5 * float(np.log(2 * np.pi * self._factored[1]).sum())
+        """The log of the normal density of S at its mean."""
+        return -0.5 * float(np.log(2 * np.pi * self._resistances_and_pivots[1]).sum())
 
     @property
-    def leading_value(self) -> float:
-        """The multinomial's value, moved as the normal density moves. Exact for rank one."""
+    def leading_log_probability(self) -> float:
+        """The leading term, with Stirling's remainders added so that it is exact if all rows are equal."""
         return self.log_density + float(
             stirling_remainder(self.problem.n) - stirling_remainder(self.problem.totals).sum()
         )
 
     @property
-    def rough_value(self) -> float:
-        """`leading_value` made sensible for rare crossings too: no count is met with probability above 1."""
-        return self.leading_value + 0.5 * float(np.minimum(np.log(2 * np.pi * self._factored[1]), 0).sum())
+    def rough_log_probability(self) -> float:
+        """A guess that also suits weak links: the leading term, with no factor of the density above 1."""
+        return self.leading_log_probability + 0.5 * float(
+            np.minimum(np.log(2 * np.pi * self._resistances_and_pivots[1]), 0).sum()
+        )
 
     @cached_property
-    def apart(self) -> Floats:
+    def excess_resistance(self) -> Floats:
         """The resistance between two columns beyond the multinomial's: 0 for duplicates."""
         h = self.problem.totals
         return np.maximum(self.resistances - 1 / h - 1 / h[:, None], 0)
@@ -66,67 +73,88 @@ class Normal:
         return mean - np.einsum("ia,ia->i", mean, self.problem.probs)[:, None] / 2
 
     @cached_property
-    def strain(self) -> Floats:
-        """The small parameter at each entry: 0 for rank one, and 1/2F over a cut crossed F times."""
+    def expansion_parameter(self) -> Floats:
+        """The series' small parameter at each entry: 0 for equal rows, 1/2F on a link of F picks."""
         h, n = self.problem.totals, self.problem.n
         excess = self.distances - 1 / h + 1 / n
         # That can vanish by accident, as on a short cycle. The second form is a sum of squares.
-        return np.maximum(np.abs(excess), 0.6 * (excess + 2 * (self.problem.probs / h - 1 / n)))
+        return np.maximum(
+            np.abs(excess), _SUM_OF_SQUARES_WEIGHT * (excess + 2 * (self.problem.probs / h - 1 / n))
+        )
+
+    @property
+    def strain(self) -> Floats:
+        return self.expansion_parameter
 
     @cached_property
-    def stress(self) -> Floats:
+    def correction_share(self) -> Floats:
         """Each entry's share in the size of the first correction."""
-        return self.problem.repeats[:, None] * self.problem.probs * self.strain**2
+        return self.problem.repeats[:, None] * self.problem.probs * self.expansion_parameter**2
 
     @property
     def valid(self) -> bool:
-        return float((self.stress * self.strain).sum()) <= _GUARD * float(self.stress.sum()) + TINY
+        """Whether the expansion parameter is small enough for the error estimate to hold."""
+        return (
+            float((self.correction_share * self.expansion_parameter).sum())
+            <= _MAX_EXPANSION_PARAMETER * float(self.correction_share.sum()) + TINY
+        )
 
     @property
     def next_term(self) -> float:
-        """The size of the value's 1/n² term."""
-        return _VALUE_ERROR * float((self.stress * (self.strain + 1 / self.problem.n)).sum())
+        """The size of the log-probability's 1/n² term."""
+        return _LOG_PROBABILITY_ERROR * float(
+            (self.correction_share * (self.expansion_parameter + 1 / self.problem.n)).sum()
+        )
 
-    def table_error(self, strain: Floats) -> Floats:
-        """The size of the table's 1/n² term, if its 1/n term has this size."""
+    def marginals_error(self, first_term: Floats) -> Floats:
+        """Estimate the marginals' 1/n² term, from the relative size of their 1/n term."""
         probs = self.problem.probs
-        felt = np.einsum("ia,ia->i", probs, self.strain)[:, None]
-        second = _TABLE_ERROR * strain * (np.minimum(self.strain + felt, 1) + 1 / self.problem.n)
-        # Restoring the totals spreads an entry's error along its row, and then over every row in doubt
-        # about the same column.
-        doubt = probs * (1 - probs)
-        second = np.maximum(second, np.einsum("ia,ia->i", doubt, second)[:, None])
-        doubt = self.problem.repeats[:, None] * doubt + TINY**2
-        second = np.maximum(second, np.einsum("ia,ia->a", doubt, second) / doubt.sum(axis=0))
+        row_mean = np.einsum("ia,ia->i", probs, self.expansion_parameter)[:, None]
+        second = (
+            _MARGINALS_ERROR
+            * first_term
+            * (np.minimum(self.expansion_parameter + row_mean, 1) + 1 / self.problem.n)
+        )
+        # Restoring the totals spreads an entry's error along its row, and then over every row that may or
+        # may not pick the same column.
+        variances = probs * (1 - probs)
+        second = np.maximum(second, np.einsum("ia,ia->i", variances, second)[:, None])
+        variances = self.problem.repeats[:, None] * variances + TINY**2
+        second = np.maximum(second, np.einsum("ia,ia->a", variances, second) / variances.sum(axis=0))
         return probs * (second + TOLERANCE / self.problem.n**0.5)
 
 
-def value(normal: Normal) -> Estimate[float] | None:
+def log_probability(normal: Normal) -> Estimate[float] | None:
+    """Approximate log P(S = totals) to order 1/n."""
     if not normal.valid:
         return None
     problem, h = normal.problem, normal.problem.totals
     correction, rounding = _edgeworth(normal)
-    # `leading_value` already holds the multinomial's own correction, to all orders.
+    # `leading_log_probability` already holds the multinomial's own correction, to all orders.
     correction += float((1 / h).sum() - 1 / problem.n) / 12
     rounding += 4 * EPS * float(abs(normal.log_density) - log_poisson_peak(h).sum())
-    return Estimate(normal.leading_value + correction, normal.next_term + rounding, "saddle", "asymptotic")
+    return Estimate(
+        normal.leading_log_probability + correction, normal.next_term + rounding, "saddle", "asymptotic"
+    )
 
 
-def table(normal: Normal) -> Marginals | None:
-    """A pick is weighed by the normal density of what it leaves for the other rows to fill."""
+def marginals(normal: Normal) -> Marginals | None:
+    """Weight each pick by the normal density of the counts that it leaves for the other rows to fill."""
     if not normal.valid:
         return None
     result = reweigh(normal.problem, normal.problem.probs, normal.distances - 1 / normal.problem.totals)
-    return Marginals(lambda _: result, normal.table_error(normal.strain), "saddle", "asymptotic")
+    return Marginals(
+        lambda _: result, normal.marginals_error(normal.expansion_parameter), "saddle", "asymptotic"
+    )
 
 
 def reweigh(problem: Matching, probs: Floats, distances: Floats) -> Floats:
-    """probs · exp(−distances/2), scaled back to the rows' and columns' totals."""
+    """Compute probs · exp(−distances/2), scaled back to the rows' and columns' totals."""
     return balance(np.log(np.maximum(probs, TINY**2)) - distances / 2, problem.repeats, problem.totals)[0]
 
 
 def _edgeworth(normal: Normal) -> tuple[float, float]:
-    """κ₄/8 − κ₁₃²/8 − κ₂₃²/12 for the standardised cumulants of S, and its rounding error."""
+    """Compute κ₄/8 − κ₁₃²/8 − κ₂₃²/12 for the standardised cumulants of S, and its rounding error."""
     problem, z = normal.problem, normal.distances
     p, c, k = problem.probs, problem.repeats, len(problem.totals)
     inverse = -normal.resistances / 2
@@ -148,8 +176,8 @@ def _edgeworth(normal: Normal) -> tuple[float, float]:
     )
     pulled_x, pulled_y = x @ inverse, y @ inverse
     square, magnitude = 0.0, 0.0
-    for start in range(0, len(x), 512):
-        part = slice(start, start + 512)
+    for start in range(0, len(x), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
         xx, xy, yx, yy = (left[part] @ right.T for left in (pulled_x, pulled_y) for right in (x, y))
         square += (xx * (xx * yy + 2 * xy * yx)).sum() / 3
         magnitude += (xx**2 * (np.abs(y[part]) @ np.abs(inverse) @ np.abs(y).T)).sum() / 12

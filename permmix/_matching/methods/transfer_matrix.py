@@ -15,21 +15,27 @@ from permmix._numerics.stirling import log_poisson_peak
 from permmix._numerics.types import Floats, Ints
 from permmix.results import Estimate
 
-_EXACT = 1e-10  # a bound this tight is reported as the value
+_EXACT = 1e-10  # a bound this tight is reported as exact
+
+# Error allowance: a cut's crossings are summed within 7√F + 14 of its flow F. Their weights fall like the
+# square of a Poisson law's, so the rest is under exp(−49).
+_DEVIATIONS, _MARGIN = 7, 14
+_PAIR_COST, _CROSSING_COST = 10.0, 50.0  # cost model
 
 
-def value(problem: Matching, budget: float) -> Estimate[float] | None:
+def log_probability(problem: Matching, budget: float) -> Estimate[float] | None:
+    """Sum over the numbers of picks that cross each cut between neighbours."""
     if not problem.overlap:
         return None
     h, probs = problem.totals, problem.probs
     flows = np.maximum(np.sqrt(h[:-1] * np.diag(probs, 1)) * np.sqrt(h[1:] * np.diag(probs, -1)), 1e-300)
     most = np.minimum(h[:-1], h[1:])
-    reach = 7 * np.sqrt(flows) + 14
+    reach = _DEVIATIONS * np.sqrt(flows) + _MARGIN
     low, high = (
         np.maximum(flows - reach, 0).astype(np.int64),
         np.minimum(flows + reach, most).astype(np.int64),
     )
-    if 10 * ((high - low + 1.0) ** 2).sum() + 50.0 * high.sum() > budget:
+    if _PAIR_COST * ((high - low + 1.0) ** 2).sum() + _CROSSING_COST * high.sum() > budget:
         return None
     away = probs.sum(axis=1, where=~np.eye(len(h), dtype=bool))
     stay = np.maximum(np.diag(probs), 1e-300)
@@ -45,7 +51,7 @@ def value(problem: Matching, budget: float) -> Estimate[float] | None:
 
 
 def _longer_moves(problem: Matching, stay: Floats) -> float:
-    """A bound on what moves past a neighbour add to the value; docs/methods.md has the proof."""
+    """Bound what moves past a neighbour add. docs/methods.md proves it: "The transfer matrix's error"."""
     root = np.sqrt(problem.totals / stay)
     scaled = problem.probs * np.outer(root, root / problem.totals)  # F_ab / √(F_aa F_bb)
     if eigvalsh_tridiagonal(np.ones(len(stay)), np.diag(scaled, 1), select="i", select_range=(0, 0))[0] < 0:
@@ -56,7 +62,11 @@ def _longer_moves(problem: Matching, stay: Floats) -> float:
 
 @kernel
 def _product(h: Ints, log_flows: Floats, log_stay: Floats, low: Ints, high: Ints) -> float:
-    """log Σ Π_cuts F^(2x)/x!² · Π_atoms h!/((h − s)! (h T_aa)^s), s being the crossings on both sides."""
+    """Compute log Σ_x Π_cuts F^(2x)/x!² · Π_atoms h!/((h − s)! (h T_aa)^s).
+
+    Here x picks cross a cut each way, and s is the sum of x over an atom's two cuts. `state` holds the logs
+    of the partial sums for each x at the previous cut, from x = `start` on.
+    """
     state, start, total = np.zeros(1), 0, 0.0
     for a in range(len(h)):
         first, last = (low[a], high[a]) if a < len(low) else (0, 0)
@@ -65,6 +75,7 @@ def _product(h: Ints, log_flows: Floats, log_stay: Floats, low: Ints, high: Ints
             if s > h[a]:
                 falling[s] = -np.inf
                 continue
+            # Kahan's compensated sum. A cached kernel cannot share it with those of other files.
             term = np.log1p(-(s - 1) / h[a]) - log_stay[a] - carry
             falling[s] = falling[s - 1] + term
             carry = (falling[s] - falling[s - 1]) - term

@@ -1,0 +1,99 @@
+"""Sampled permanents are unbiased on structured matrices too, and lie within proven bounds."""
+
+from itertools import permutations
+
+import numpy as np
+import pytest
+from scipy.special import gammaln, logsumexp
+
+import permmix as pm
+from benchmarks import structured
+from permmix._matching import Effort, Matching, balance, bethe, sampling
+from permmix._matching.methods import annealing, fourier, smc
+from permmix._matching.methods.lookahead import lookahead_error
+
+
+def diagonal_plus_constant(n):
+    """nI + J as a matching problem, and the log of the factor between the two."""
+    ones = np.ones(n, np.int64)
+    return Matching((n * np.eye(n) + 1) / (2 * n), ones, ones, ordered=False), n * np.log(2 * n)
+
+
+def random_problem(seed):
+    """Up to 5 columns, with repeated rows and some very small entries, so that Fourier gives the truth."""
+    rng = np.random.default_rng(seed)
+    totals = rng.integers(1, 8, rng.integers(2, 6))
+    repeats = rng.multinomial(totals.sum() - 2, [0.25] * 4) + np.array([1, 1, 0, 0])
+    repeats = repeats[repeats > 0]
+    probs, _ = balance(rng.normal(0, 2, (len(repeats), len(totals))), repeats, totals)
+    return Matching(probs, repeats, totals, ordered=False)
+
+
+@pytest.mark.parametrize(("n", "truth"), [(100, 463.098), (300, 1714.243)])
+def test_a_diagonal_plus_a_constant_has_its_closed_form(n, truth):
+    k = np.arange(n + 1)
+    assert logsumexp(k * np.log(n) + gammaln(n + 1) - gammaln(k + 1)) == pytest.approx(truth, abs=5e-4)
+    found = pm.log_permanent(n * np.eye(n) + 1, rtol=0.1, rng=0)
+    assert abs(found.value - truth) < 3 * found.error
+    assert found.error < 0.3
+
+
+def test_an_overlap_matrix_with_many_equal_eigenvalues_has_its_closed_form():
+    known = structured.erasure(500, count=1, shown=0.5)
+    assert known.log1p_chi2 == pytest.approx(152.757, abs=5e-4)
+    found = pm.log1p_chi2(known.mixture, rng=0)
+    assert abs(found.value - known.log1p_chi2) < 3 * found.error
+    assert found.error < 0.3
+
+
+def test_annealing_is_calibrated_against_exact_sums():
+    ratios = []
+    for seed in range(40):
+        problem = random_problem(seed)
+        found = annealing.log_probability(problem, 1.0, 2e7, np.random.default_rng(seed), np.inf)
+        ratios.append(abs(found.value - fourier.log_probability(problem, np.inf).value) / found.error)
+    assert max(ratios) < 3.5
+    assert np.median(ratios) > 0.2
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_bethe_bound_is_below_the_truth_by_at_most_half_a_bit_for_each_pick(seed):
+    problem = random_problem(seed)
+    shortfall = fourier.log_probability(problem, np.inf).value - bethe.log_lower_bound(problem)
+    assert 0 <= shortfall <= problem.n * np.log(2) / 2 + 1e-4
+
+
+def test_the_bethe_bound_comes_close_to_its_maximum():
+    problem, log_scale = diagonal_plus_constant(300)
+    best = 300 * np.log(301)  # at γ = I
+    assert best - 0.5 < bethe.log_lower_bound(problem) + log_scale <= best + 1e-3
+
+
+def test_the_lookahead_error_grows_with_n_for_a_diagonal_plus_a_constant_but_not_for_a_band():
+    ones = np.ones(300, np.int64)
+    band = Matching(structured.band_matrix(np.full((300, 5), 0.2), cyclic=True), ones, ones, ordered=False)
+    assert lookahead_error(band) < 1.5
+    assert lookahead_error(diagonal_plus_constant(300)[0]) > 10
+
+
+def test_a_value_below_the_bethe_bound_is_replaced(monkeypatch):
+    monkeypatch.setattr(sampling, "_MAX_LOOKAHEAD_ERROR", np.inf)
+    (problem, log_scale), rng = diagonal_plus_constant(300), np.random.default_rng(0)
+    assert smc.log_probability(problem, 1.0, 3e8, rng).value + log_scale < 1710
+    found = sampling.log_probability(problem, 1.0, Effort(0, 1.0, rng, sampling_ops=3e8))
+    assert abs(found.value + log_scale - 1714.243) < 3 * found.error
+
+
+def test_the_closed_forms_agree_with_sums_over_all_permutations(monkeypatch):
+    monkeypatch.setattr(structured, "size", lambda rng, largest: 7)
+    orders = np.array(list(permutations(range(7))))
+    cases = [make(np.random.default_rng(1)) for make in (structured.diagonal, structured.band_plus_constant)]
+    cases += [structured.staircase(np.random.default_rng(1))]
+    cases += [structured.blocks_plus_constant(np.array([3, 2, 2]), np.array([1.5, 4.0, 0.3]))]
+    diagonals = np.random.default_rng(1).random((7, 5))
+    for cyclic in (False, True):
+        cases += [
+            (structured.band_matrix(diagonals, cyclic), structured.log_band_permanent(diagonals, cyclic))
+        ]
+    for matrix, truth in cases:
+        assert truth == pytest.approx(np.log(matrix[np.arange(7), orders].prod(axis=1).sum()), abs=1e-10)
