@@ -1,8 +1,12 @@
 """Imports run one way: sweeps use permmix, and within each, a layer uses only those before it."""
 
 import ast
+import re
 import subprocess
 import sys
+import tomllib
+from graphlib import TopologicalSorter
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -51,6 +55,26 @@ def test_no_layer_imports_a_later_one(package):
     ranks = {f"{package}.{layer}": rank for rank, layer in enumerate([*order, "__init__"])}
     pairs = {tuple(".".join(name.split(".")[:2]) for name in pair) for pair in imports(package)}
     assert [(user, used) for user, used in pairs if ranks.get(used, -1) > ranks[user]] == []
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_no_modules_import_each_other_in_a_circle(package):
+    pairs = [(user.removesuffix(".__init__"), name) for user, name in imports(package)]
+    graph = {user: set() for user, _ in pairs}
+    for user, name in pairs:
+        # `from a.b import c` uses the module a.b.c if there is one, and otherwise a.b.
+        is_module = (ROOT / name.replace(".", "/")).with_suffix(".py").exists() or name in graph
+        graph[user].add(name if is_module else name.rpartition(".")[0])
+    assert set(TopologicalSorter(graph).static_order()) >= set(graph)  # A circle raises, and is named.
+
+
+def test_every_imported_library_is_a_declared_dependency():
+    requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
+    used = {name.partition(".")[0] for package in LAYERS for _, name in imports(package)}
+    providers = metadata.packages_distributions()
+    for library in used - sys.stdlib_module_names - LAYERS.keys():
+        assert declared & {provider.lower() for provider in providers[library]}, library
 
 
 @pytest.mark.parametrize(
