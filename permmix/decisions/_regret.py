@@ -1,35 +1,61 @@
-"""An estimator's risk, and its regret against each oracle (the terms of eqs. 18 and 19)."""
+"""An estimator's risk, and its regret against each oracle (the terms of eqs. 18 and 19), by Monte Carlo."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from permmix._numerics.checks import check_options, finite_array
 from permmix._numerics.types import Floats, Seed
-from permmix.decisions.gap import regret_gap
+from permmix.decisions._gap import regret_gap
+from permmix.decisions._scores import Regret, Score, Scorer, rare_event_loss
 from permmix.decisions.oracles import pi_oracle, separable_oracle
 from permmix.decisions.risk import separable_risk
-from permmix.decisions.scores import Regret, Scorer
-from permmix.families import Categorical, Gaussian, Poisson
+from permmix.estimators import Estimator
+from permmix.families import Categorical, Family, ScalarFamily
 from permmix.mixture import Mixture
 from permmix.results import Estimate
 
 MAX_SAMPLE_SIZE = 10**6  # the largest n at which estimators are scored, since they see whole samples
 MAX_N = MAX_SAMPLE_SIZE
-_MIN_DRAWS, _MAX_DRAWS = 64, 10_000
-_CAP = 10**7  # observations drawn, at which sampling stops
-# The PI oracle takes milliseconds for a few atoms or a tiny n, and elsewhere may take a second.
-_FEW_ATOMS, _MODEST_N, _TINY_N, _DEAR_DRAWS = 3, 10**4, 12, 128
 
-Rule = Callable[[Any], ArrayLike]
+# Error allowance: a standard error from fewer draws is too uncertain. Half as many serve at the largest n.
+_MIN_DRAWS = 64
+# Cost model: where sampling stops.
+_MAX_DRAWS = 10_000
+_MAX_OBSERVATIONS = 10**7  # over all draws
+_MAX_FALLBACK_DRAWS = 128  # of a costly PI oracle, after "paired" has proved too noisy
+_MAX_REQUESTED_DRAWS = 1024  # of a costly PI oracle that the caller asked for
+# Cost model: the PI oracle takes milliseconds at a tiny n, or for few atoms at a moderate n. Elsewhere it
+# may take a second.
+_TINY_N, _FEW_ATOMS, _MODERATE_N = 12, 3, 10**4
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Several estimators on the same draws, and both oracles."""
+    """The risks of several estimators on the same draws, and of both oracles. `compare` returns it.
+
+    Attributes
+    ----------
+    regrets : dict of str to Regret
+        Each estimator's risk and regrets, under the name that it was given.
+    separable_mse, pi_mse : Estimate
+        The risks of the separable and the permutation-invariant oracle, as totals over the n coordinates.
+    draws : int
+        The number of data sets on which the estimators were scored.
+
+    References
+    ----------
+    Equations 5, 6 and 8 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> mix = pm.Mixture(pm.Gaussian(), [0, 5], counts=[95, 5])
+    >>> result = pm.compare({"x": lambda x: x}, mix, rtol=0.1, rng=0)
+    >>> result.pi_mse.value < result.separable_mse.value < result.regrets["x"].mse.value
+    True
+    """
 
     regrets: dict[str, Regret]
     separable_mse: Estimate[float]
@@ -38,7 +64,7 @@ class Comparison:
 
 
 def regret(
-    estimator: Rule,
+    estimator: Estimator,
     mixture: Mixture,
     *,
     method: str | None = None,
@@ -46,15 +72,45 @@ def regret(
     atol: float = 0.0,
     rng: Seed = None,
 ) -> Regret:
-    """`compare` for one estimator: any callable from n observations to n estimates."""
-    (found,) = compare(
-        {"": estimator}, mixture, method=method, rtol=rtol, atol=atol, rng=rng
-    ).regrets.values()
-    return found
+    """Estimate one estimator's risk, and its regret against the separable and the PI oracle.
+
+    Parameters
+    ----------
+    estimator : callable
+        Takes the n observations and returns n estimates.
+    mixture : Mixture
+        The true parameters. n is at most 10⁶.
+    method : {"oracle", "paired"}, optional
+        What is averaged; see `compare`. By default it is chosen by cost.
+    rtol, atol : float
+        Sampling stops when the standard error of the regret against the PI oracle is within either, or at
+        a fixed number of draws.
+    rng : int or numpy.random.Generator, optional
+        The source of the simulated data.
+
+    Returns
+    -------
+    Regret
+        The total squared error `mse`, and its excess over each oracle's.
+
+    References
+    ----------
+    The terms inside the suprema of equations 18 and 19 of arXiv:2509.12584.
+
+    Examples
+    --------
+    Taking each observation as its own estimate has risk nσ² = 100.
+
+    >>> mix = pm.Mixture(pm.Gaussian(), [0, 5], counts=[95, 5])
+    >>> result = pm.regret(lambda x: x, mix, rtol=0.1, rng=0)
+    >>> abs(result.mse.value - 100) < 3 * result.mse.error
+    True
+    """
+    return compare({"": estimator}, mixture, method=method, rtol=rtol, atol=atol, rng=rng).regrets[""]
 
 
 def compare(
-    estimators: Mapping[str, Rule],
+    estimators: Mapping[str, Estimator],
     mixture: Mixture,
     *,
     method: str | None = None,
@@ -62,100 +118,163 @@ def compare(
     atol: float = 0.0,
     rng: Seed = None,
 ) -> Comparison:
-    """Score estimators on shared draws, each in a fresh random order.
+    """Estimate the risks and regrets of several estimators on the same simulated data sets.
 
-    Work stops once each regret against the PI oracle is within the looser of `rtol` and `atol`, or at a fixed
-    number of draws. The method "oracle" averages the squared distance to the PI oracle, which is that regret.
-    "paired" averages the loss less the separable oracle's, with more but cheaper draws. It is chosen where
-    the PI oracle is dear, unless an estimator is too near the oracles for it to tell.
+    Each data set has the parameters in a fresh random order.
+
+    Parameters
+    ----------
+    estimators : mapping of str to callable
+        Each takes the n observations and returns n estimates.
+    mixture : Mixture
+        The true parameters. n is at most 10⁶.
+    method : {"oracle", "paired"}, optional
+        "oracle" averages the squared distance to the permutation-invariant (PI) oracle, whose mean is the
+        regret against it. "paired" averages the loss less the separable oracle's, which needs more draws
+        but cheaper ones. By default "paired" is used where the PI oracle is costly, unless it proves too
+        noisy to tell an estimator from the oracles.
+    rtol, atol : float
+        Sampling stops when the standard error of each regret against the PI oracle is within either, or
+        at a fixed number of draws.
+    rng : int or numpy.random.Generator, optional
+        The source of the simulated data.
+
+    Returns
+    -------
+    Comparison
+        A `Regret` for each name, and the risks of both oracles.
+
+    References
+    ----------
+    The terms inside the suprema of equations 18 and 19 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> mix = pm.Mixture(pm.Gaussian(), [0, 5], counts=[95, 5])
+    >>> rules = {"x": lambda x: x, "threshold": lambda x: x * (abs(x) > 3)}
+    >>> regrets = pm.compare(rules, mix, rtol=0.1, rng=0).regrets
+    >>> regrets["threshold"].vs_pi.value < regrets["x"].vs_pi.value
+    True
     """
     check_options(method, ("oracle", "paired"), rtol, atol)
-    if mixture.n > MAX_N:
-        raise ValueError(f"estimators see real samples, so n = {mixture.n} is past their limit of {MAX_N:,}")
+    if mixture.n > MAX_SAMPLE_SIZE:
+        raise ValueError(
+            f"estimators see real samples, so n = {mixture.n} is past their limit of {MAX_SAMPLE_SIZE:,}"
+        )
     if not estimators or not all(map(callable, estimators.values())):
         raise TypeError("an estimator must be a callable from observations to estimates, and one is needed")
     mixture.check_size()
-    samples, inner = np.random.default_rng(rng).spawn(2)
-    cheap = mixture.n <= _TINY_N or (len(mixture.distinct.atoms) <= _FEW_ATOMS and mixture.n <= _MODEST_N)
-    trial = _Trial(
-        estimators, mixture.distinct, method or ("oracle" if cheap else "paired"), rtol, samples, inner
-    )
-    draws = [trial()]  # first, so that a faulty estimator is refused before any long work
+    data_rng, oracle_rng = np.random.default_rng(rng).spawn(2)
+    cheap = _pi_oracle_is_cheap(mixture)
+    first_method = method or ("oracle" if cheap else "paired")
+    simulator = _Simulator(estimators, mixture.distinct, first_method, rtol, data_rng, oracle_rng)
+
+    # One draw comes first, so that a faulty estimator is refused before any long work. It also shows the
+    # size of the smallest regret, and the gap need only be accurate beside that.
+    first = simulator.draw()
     risk = separable_risk(mixture)
-    gap = regret_gap(mixture, rtol=max(rtol, 0.05), atol=max(atol, rtol * trial.nearest**2 / 20), rng=inner)
-    scorer = Scorer(risk, gap, _mishap(mixture))
-    dear = method == "oracle" and not cheap
-    most = int(np.clip(_CAP / mixture.n, _MIN_DRAWS / 2, 8 * _DEAR_DRAWS if dear else _MAX_DRAWS))
-    wanted = min(_MIN_DRAWS, most)
-    while True:
-        draws += [trial() for _ in range(wanted - len(draws))]
-        distances, biases = np.array(draws).transpose(1, 2, 0)
-        scores = [
-            scorer(trial.method, own, distances[0], bias.mean())
-            for own, bias in zip(distances[1:], biases[1:], strict=True)
-        ]
-        excess = max(one.noise / max(atol, rtol * one.regret.vs_pi.value, 1e-100) for one in scores)
-        # A few draws of the PI oracle, each spread about as widely as its mean, would do better than this.
-        blurred = any(one.spread > 2 * one.regret.vs_pi.value / _DEAR_DRAWS**0.5 for one in scores)
-        if excess <= 1:
-            break
-        if len(draws) < most:
-            # Aiming past the target keeps the rule from stopping on an error that only looks small.
-            wanted = int(min(len(draws) * np.clip(1.25 * excess**2, 1.25, 4), most))
-        elif method is None and trial.method == "paired" and blurred and mixture.n <= _MODEST_N:
-            trial.method, draws, wanted, most = "oracle", [], _MIN_DRAWS, _DEAR_DRAWS
-        else:
-            break
+    gap_atol = max(atol, rtol * first.nearest_to_separable**2 / 20)
+    gap = regret_gap(mixture, rtol=max(rtol, 0.05), atol=gap_atol, rng=oracle_rng)
+    scorer = Scorer(risk, gap, rare_event_loss(mixture))
+
+    limit = _MAX_REQUESTED_DRAWS if method == "oracle" and not cheap else _MAX_DRAWS
+    max_draws = int(np.clip(_MAX_OBSERVATIONS / mixture.n, _MIN_DRAWS / 2, limit))
+    run = _sample_to_tolerance(simulator, scorer, [first], max_draws, rtol, atol)
+
+    may_fall_back = method is None and first_method == "paired" and mixture.n <= _MODERATE_N
+    if may_fall_back and not run.converged and any(map(_oracle_would_be_more_precise, run.scores)):
+        simulator = replace(simulator, method="oracle")
+        run = _sample_to_tolerance(simulator, scorer, [], _MAX_FALLBACK_DRAWS, rtol, atol)
+
     pi_mse = Estimate(max(risk.value - gap.value, 0.0), risk.error + gap.error, gap.method, gap.kind)
-    regrets = {name: one.regret for name, one in zip(estimators, scores, strict=True)}
-    return Comparison(regrets, risk, pi_mse, len(draws))
+    regrets = {name: score.regret for name, score in zip(estimators, run.scores, strict=True)}
+    return Comparison(regrets, risk, pi_mse, run.draws)
 
 
-def _mishap(mixture: Mixture) -> float:
-    """The loss from one observation about three standard deviations off, or else from a wrong atom."""
-    match mixture.family:
-        case Gaussian(sigma=sigma):
-            return 10 * sigma**2
-        case Poisson():
-            return 10 * max(mixture.atoms.max(), 1)
-    return max(10, np.square(np.ptp(mixture.atoms, axis=0)).sum())
+class _Draw(NamedTuple):
+    """The outcome on one data set. Each array has the separable oracle first, and then each estimator."""
+
+    squared_distances: Floats  # to the target: the PI oracle, or the parameters if the method is "paired"
+    biases: Floats  # what the PI oracle's own error may add to each
+    nearest_to_separable: float  # the least distance of an estimator from the separable oracle
 
 
-@dataclass
-class _Trial:
-    """One sample's squared distances to the target, which is the PI oracle or the parameters themselves."""
+@dataclass(frozen=True)
+class _Simulator:
+    """Draws data sets from the mixture, and applies the estimators and the oracles to them."""
 
-    estimators: Mapping[str, Rule]
+    estimators: Mapping[str, Estimator]
     mixture: Mixture
     method: str
     rtol: float
-    samples: np.random.Generator
-    inner: np.random.Generator
-    nearest: float = 0.0  # the least distance of an estimator from the separable oracle, in the last sample
+    data_rng: np.random.Generator
+    oracle_rng: np.random.Generator
 
-    def __call__(self) -> Floats:
-        """The separable oracle's distance and each estimator's; below them, what the target's error adds."""
+    def draw(self) -> _Draw:
         mixture = self.mixture
-        thetas = self.samples.permutation(np.repeat(mixture.atoms, mixture.counts, axis=0))
-        x = mixture.family.sample(thetas, self.samples)
-        rules = [separable_oracle(mixture, x), *(self._apply(name, x, thetas) for name in self.estimators)]
-        self.nearest = min(float(np.linalg.norm(rule - rules[0])) for rule in rules[1:])
-        target, error = thetas, np.zeros_like(thetas)
+        thetas = self.data_rng.permutation(np.repeat(mixture.atoms, mixture.counts, axis=0))
+        x = mixture.family.sample(thetas, self.data_rng)
+        separable = separable_oracle(mixture, x)
+        estimates = [self._apply(name, x, thetas) for name in self.estimators]
+        nearest = min(float(np.linalg.norm(estimate - separable)) for estimate in estimates)
         if self.method == "oracle":
             oracle = pi_oracle(
-                mixture, x, rtol=self.rtol / 2, atol=self.rtol * self.nearest / 4, rng=self.inner
+                mixture, x, rtol=self.rtol / 2, atol=self.rtol * nearest / 4, rng=self.oracle_rng
             )
-            target, error = oracle.value, oracle.error
-        misses = np.abs(np.array(rules) - target).reshape(len(rules), -1)
-        return np.array([(misses**2).sum(axis=1), (2 * misses + error.ravel()) @ error.ravel()])
+            target, error = oracle.value, oracle.error.ravel()
+        else:
+            target, error = thetas, np.zeros(thetas.size)
+        distances = np.abs(np.array([separable, *estimates]) - target).reshape(1 + len(estimates), -1)
+        # A distance d with error e has a square within (2d + e) e of the truth.
+        return _Draw((distances**2).sum(axis=1), (2 * distances + error) @ error, nearest)
 
     def _apply(self, name: str, x: Floats, thetas: Floats) -> Floats:
         whose = f"the estimates of {name}" if name else "the estimates"
         # A copy, which the estimator may change; counts as integers, which `np.bincount` wants.
-        given = x.astype(np.int64 if isinstance(self.mixture.family, Poisson | Categorical) else float)
-        estimates = finite_array(self.estimators[name](given), whose)
+        observations = x.astype(np.int64 if _gives_integers(self.mixture.family) else float)
+        estimates = finite_array(self.estimators[name](observations), whose)
         if estimates.shape != thetas.shape:
             raise ValueError(f"{whose} have shape {estimates.shape}, but the parameters have {thetas.shape}")
         if np.abs(estimates - thetas).max() > 1e70:
             raise ValueError(f"{whose} are off by more than 1e70, past which their spread overflows")
         return estimates
+
+
+class _Run(NamedTuple):
+    scores: list[Score]  # one for each estimator
+    draws: int
+    converged: bool
+
+
+def _sample_to_tolerance(
+    simulator: _Simulator, scorer: Scorer, draws: list[_Draw], max_draws: int, rtol: float, atol: float
+) -> _Run:
+    """Add to `draws`, in growing rounds, until every regret meets the tolerance or there are `max_draws`."""
+    wanted = min(_MIN_DRAWS, max_draws)
+    while True:
+        draws = draws + [simulator.draw() for _ in range(wanted - len(draws))]
+        separable, *distances = np.array([draw.squared_distances for draw in draws]).T
+        _, *biases = np.array([draw.biases for draw in draws]).T
+        scores = [
+            scorer(simulator.method, own, separable, bias.mean())
+            for own, bias in zip(distances, biases, strict=True)
+        ]
+        excess = max(score.noise / max(atol, rtol * score.regret.vs_pi.value, 1e-100) for score in scores)
+        if excess <= 1 or len(draws) >= max_draws:
+            return _Run(scores, len(draws), converged=excess <= 1)
+        # Heuristic: excess² times the draws would just meet the tolerance. Aiming a quarter past that keeps
+        # the rule from stopping on an error that only looks small.
+        wanted = int(min(len(draws) * np.clip(1.25 * excess**2, 1.25, 4), max_draws))
+
+
+def _pi_oracle_is_cheap(mixture: Mixture) -> bool:
+    return mixture.n <= _TINY_N or (len(mixture.distinct.atoms) <= _FEW_ATOMS and mixture.n <= _MODERATE_N)
+
+
+def _oracle_would_be_more_precise(score: Score) -> bool:
+    """Heuristic: a squared distance to the PI oracle has a standard deviation of at most twice its mean."""
+    return score.standard_error > 2 * score.regret.vs_pi.value / _MAX_FALLBACK_DRAWS**0.5
+
+
+def _gives_integers(family: Family) -> bool:
+    return isinstance(family, Categorical) or (isinstance(family, ScalarFamily) and family.discrete)

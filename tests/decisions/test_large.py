@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 import permmix as pm
 from benchmarks import inputs
-from permmix.decisions import windows
+from permmix.decisions._windows import CUT_ERROR, split_into_windows, split_sample
 
 FAMILIES = [pm.Gaussian(0.3), pm.Poisson()]
 
@@ -21,18 +21,18 @@ def scattered(family, k, spacing, count, seed=0):
 @pytest.mark.parametrize("seed", range(20))
 def test_cores_partition_the_atoms_and_lie_inside_their_windows(seed):
     mixture = inputs.wild(np.random.default_rng(seed))
-    found, places = windows.windows(mixture), np.arange(len(mixture.distinct.atoms))
-    np.testing.assert_array_equal(np.concatenate([places[w.span][w.inner] for w in found]), places)
+    found, places = split_into_windows(mixture), np.arange(len(mixture.distinct.atoms))
+    np.testing.assert_array_equal(np.concatenate([places[w.span][w.core_in_span] for w in found]), places)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize(("k", "spacing", "count"), [(250, 0.4, 1e5), (130, 2, 1e9)])
 def test_windows_add_up_to_the_whole_mixtures_limit(family, k, spacing, count):
     mixture = scattered(family, k, spacing, count)
-    assert len(windows.windows(mixture)) > 1
+    assert len(split_into_windows(mixture)) > 1
     cut, uncut = pm.regret_gap(mixture, rtol=0.1), pm.regret_gap(mixture, method="limit")
     assert cut.method == "limit"
-    assert cut.value == pytest.approx(uncut.value, rel=windows.ERROR / 10)
+    assert cut.value == pytest.approx(uncut.value, rel=CUT_ERROR / 10)
 
 
 def test_far_apart_copies_have_that_many_times_the_gap():
@@ -69,8 +69,8 @@ def test_the_oracle_by_windows_matches_the_exact_one(family):
 def test_observations_too_close_together_are_not_cut_by_rank():
     mixture = scattered(pm.Gaussian(), 200, 2, 1)
     x, ones = np.sort(inputs.observe(mixture, np.random.default_rng(0))), np.ones(200, int)
-    assert len(list(windows.sample_windows(mixture, x, ones))) > 1
-    assert len(list(windows.sample_windows(mixture, x / 10, ones))) == 1
+    assert len(list(split_sample(mixture, x, ones))) > 1
+    assert len(list(split_sample(mixture, x / 10, ones))) == 1
 
 
 @pytest.mark.parametrize(

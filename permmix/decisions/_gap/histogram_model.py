@@ -1,0 +1,235 @@
+"""A mixture discretised on its quadrature nodes, so that a data set is a histogram over the nodes.
+
+Drawing a histogram takes one multinomial for each atom, whatever n is. Where atoms are rarely confused, the
+gap comes from rare data sets, so the draws use importance sampling with a defensive mixture (Hesterberg
+1995): half are plain, and half have one item forced to an (atom, node) pair that matters to the gap.
+
+Below, q is a node, a and b are atoms, h_a is a count, and π_qa is the separable posterior of a at q.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from permmix._matching import Matching
+from permmix._matching.problem import EPS, TINY, beyond_anchors
+from permmix._numerics.laplacian import resistances, strongest_tree
+from permmix._numerics.types import Floats, Ints
+from permmix.channel import Channel, Patch, log_normaliser
+from permmix.decisions._windows import CUT_ERROR
+from permmix.mixture import Mixture
+
+# Cost model.
+_MAX_MASSES = 3 * 10**7  # nodes times atoms: the limit set by memory
+_OPS_PER_CATEGORY = 30.0  # of a multinomial draw
+# Error allowances.
+_ROUGH_QUADRATURE_ERROR = 1e-5  # relative: ten times the rough channel's 6 digits
+_NEGLIGIBLE_NODE = 1e-8  # a node is dropped if its expected count and its share of importance are below this
+_NEGLIGIBLE_ITEMS = 1e-12  # an atom is never drawn at a node where it expects fewer items
+_LARGE_IMPORTANCE = 0.1  # one such item moves a draw's weight noticeably
+# Heuristic: crossings added to every cut for the control variates, so that a rare one does not dominate them.
+_DAMPING = 1.0
+
+
+@dataclass(frozen=True)
+class HistogramModel:
+    """A finite model in its own right: each atom's masses sum to 1, and the posterior follows from them."""
+
+    log_masses: Floats  # nodes by atoms
+    counts: Ints
+    features: Floats  # atoms by coordinates: what the oracles estimate
+    ordered: bool  # whether the atoms lie on a line
+    core: slice  # the atoms whose part of the gap is wanted
+    error: float = 0.0  # relative: what the channel measured, and what cutting a window may do
+
+    @classmethod
+    def of(cls, mixture: Mixture, core: slice) -> "HistogramModel":
+        """The model of a mixture, or of a window with this core, without the nodes that do not matter."""
+        atoms, channel = mixture.distinct.atoms, mixture.channel(rough=True)
+        if channel.nodes * len(atoms) > _MAX_MASSES:
+            raise ValueError(
+                f"{len(atoms)} atoms this far apart need {channel.nodes} nodes, "
+                f"past the regret gap's limit of {_MAX_MASSES:g} atoms times nodes"
+            )
+        features = atoms.reshape(len(atoms), -1)
+        full = cls(channel.log_masses(), channel.counts, features, mixture.on_a_line, core)
+        importance = (full.masses * full.importance.sum(axis=2)) @ channel.counts
+        occupied = full.masses @ channel.counts > _NEGLIGIBLE_NODE
+        log_masses = full.log_masses[occupied | (importance > _NEGLIGIBLE_NODE * importance.sum())]
+        error = channel.error + (CUT_ERROR if len(atoms[core]) < len(atoms) else 0.0)
+        return replace(full, log_masses=log_masses - log_normaliser(log_masses.T).T, error=error)
+
+    @cached_property
+    def masses(self) -> Floats:
+        return np.exp(self.log_masses)
+
+    @cached_property
+    def channel(self) -> Channel:
+        base = self.log_masses.max(axis=1)
+        patch = Patch(np.arange(len(self.counts)), base, self.log_masses - base[:, None])
+        return Channel((patch,), self.counts)
+
+    @cached_property
+    def log_posterior(self) -> Floats:
+        """log π, nodes by atoms."""
+        joint = self.log_masses + np.log(self.counts)
+        return joint - log_normaliser(joint)
+
+    @cached_property
+    def expected(self) -> Matching:
+        """The PI oracle's problem for the mean histogram, which is already balanced."""
+        posterior = np.exp(self.log_posterior)
+        return Matching(
+            np.where(posterior > TINY, posterior, 0), self.masses @ self.counts, self.counts, self.ordered
+        )
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        """The share of each node's part of the gap that counts for the core: its posterior mass there."""
+        return self.expected.probs[:, self.core].sum(axis=1)
+
+    @cached_property
+    def damped_resistances(self) -> Floats:
+        """Effective resistances between the atoms, after adding `_DAMPING` along a maximum spanning tree."""
+        coupling = self.expected.coupling
+        order, parent = strongest_tree(coupling)
+        tree = np.zeros_like(coupling)
+        tree[order[1:], parent[order[1:]]] = _DAMPING
+        return resistances(coupling + tree + tree.T)[0]
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """θ_a less the separable estimate: coordinates by nodes by atoms."""
+        from_mode = np.array(list(beyond_anchors(self.features, self.expected.anchors)))
+        return from_mode - (np.exp(self.log_posterior) * from_mode).sum(axis=2, keepdims=True)
+
+    @cached_property
+    def risk(self) -> float:
+        """The separable oracle's total risk."""
+        return float(self.row_weights @ (self.masses * (self.residuals**2).sum(axis=0)) @ self.counts)
+
+    @cached_property
+    def importance(self) -> Floats:
+        """Up to three importance functions g(q, a): guesses at the share of the gap that is due to one item.
+
+        The shape is nodes by atoms by functions. Each is scaled so that its sum over a data set has mean 1.
+        Any choice leaves the estimate unbiased; a good one lowers its variance.
+
+        1. ‖Σ_b π_qb (θ_b − θ_a) √min(1, 1/F_ab)‖², where a and b are confused F_ab times. The PI oracle
+           corrects all of the separable oracle's loss if such confusions are rare, and else 1/F of it.
+        2. The same, divided among the items at node q, since the oracle cannot tell which it was.
+        3. How much the item tells about the others: see `_information`.
+        """
+        losses = self._losses(np.minimum(self._inverse_crossings, 1))
+        functions = []
+        for function in (losses, losses / self._node_multiplicity, self._information()):
+            weighted = function * self.row_weights[:, None]
+            mean = ((self.masses * weighted) @ self.counts).sum()
+            if mean > 1e-280:  # else it has underflowed
+                functions.append(weighted / mean)
+        if not functions:
+            functions.append(np.full_like(losses, 1 / self.counts.sum()))
+        return np.stack(functions, axis=2)
+
+    def lone_crossing_gap(self) -> float:
+        """Roughly the gap from data sets in which only one item looks as if it crossed some cut.
+
+        The PI oracle then knows that it did not. A cut that is crossed F times on average is otherwise
+        uncrossed with probability exp(−F), a term that no expansion in 1/n sees.
+        """
+        losses = self._losses(np.exp(-1 / self._inverse_crossings)) / self._node_multiplicity
+        return float(self.row_weights @ (self.masses * losses) @ self.counts) * self._diameter**2
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Ints, Floats, Floats]:
+        """An even number of histograms, draws by nodes; their weights; and their sums of each g.
+
+        In every second draw one item is forced to a pair (q, a), chosen in proportion to h_a p(q | a) ḡ,
+        where ḡ is the mean of the importance functions. That multiplies a data set's density by its sum S
+        of ḡ. So the proposal has (1 + S)/2 times the true density, and the weight is 2/(1 + S).
+        """
+        has_forced_item = np.arange(size) % 2
+        # Systematic sampling: no pair whose probability exceeds one draw's share can be missed by bad luck.
+        quantiles = (np.arange(size) // 2 + rng.random()) / (size // 2)
+        pairs = np.searchsorted(self._cumulative_importance, quantiles * self._cumulative_importance[-1])
+        forced_nodes, forced_atoms = np.divmod(pairs, len(self.counts))
+        histograms = np.zeros((size, len(self.masses)), np.int64)
+        histograms[np.arange(size), forced_nodes] = has_forced_item
+        sums = has_forced_item[:, None] * self.importance[forced_nodes, forced_atoms]
+        for a, (count, support) in enumerate(zip(self.counts, self._supports, strict=True)):
+            masses = self.masses[support, a]
+            items = rng.multinomial(count - has_forced_item * (forced_atoms == a), masses / masses.sum())
+            histograms[:, support] += items
+            sums += items @ self.importance[support, a]
+        return histograms, 2 / (1 + sums.mean(axis=1)), sums
+
+    def discretisation_error(self, gap: float) -> float:
+        """What the rough quadrature, and rounding in the two oracles, may do to a gap of this size."""
+        rounding = 4 * EPS * self.risk**0.5
+        return (_ROUGH_QUADRATURE_ERROR + self.error) * abs(gap) + rounding * (rounding + abs(gap) ** 0.5)
+
+    def rare_event_allowance(self, draws: int) -> float:
+        """The share of the gap that this many draws may have missed.
+
+        Only one item is forced, so data sets with two important items may never be drawn. They weigh about
+        one and a half draws, or the expected number of important items if that is less.
+        """
+        shares, items = self._important_items
+        return float((shares * np.minimum(1.5 / draws, items)).max())
+
+    @property
+    def draw_cost(self) -> float:
+        """The operations that it takes to draw one histogram."""
+        return _OPS_PER_CATEGORY * sum(map(len, self._supports))
+
+    @cached_property
+    def _inverse_crossings(self) -> Floats:
+        """1/F for two atoms with a cut between them that is crossed F times. The constants keep it finite.
+
+        It is their effective resistance, less the 1/h_a + 1/h_b that identical atoms would have.
+        """
+        identical = 1 / self.counts + 1 / self.counts[:, None]
+        return np.maximum(resistances(self.expected.coupling + 1e-9)[0] - identical, 1e-6 * identical)
+
+    @property
+    def _node_multiplicity(self) -> Floats:
+        """The expected number of items at each node, given that one is there."""
+        return 1 + self.expected.repeats[:, None]
+
+    @property
+    def _diameter(self) -> float:
+        return float(np.ptp(self.features, axis=0).max())
+
+    def _losses(self, shares: Floats) -> Floats:
+        """‖Σ_b π_qb (θ_b − θ_a) √shares_ab‖², nodes by atoms, with θ in units of the diameter."""
+        differences = (self.features.T[:, :, None] - self.features.T[:, None, :]) / self._diameter
+        return ((np.exp(self.log_posterior) @ (differences * np.sqrt(shares))) ** 2).sum(axis=0)
+
+    def _information(self) -> Floats:
+        """Σ_b (π_qb − E[π_b | a])²/h_b: the χ² distance of an item's posterior from its atom's mean one."""
+        h = self.counts
+        scores = (np.exp(self.log_posterior) - h / h.sum()) / np.sqrt(h)
+        means = self.masses.T @ scores
+        squared_means = (means**2).sum(axis=1)
+        distances = (scores**2).sum(axis=1, keepdims=True) - 2 * scores @ means.T + squared_means
+        return np.where(distances > 1e-10 * squared_means, distances, 0.0)  # the rest is rounding
+
+    @cached_property
+    def _cumulative_importance(self) -> Floats:
+        return np.cumsum(self.masses * self.counts * self.importance.mean(axis=2))
+
+    @cached_property
+    def _important_items(self) -> tuple[Floats, Floats]:
+        """For each g, the share of the gap in items of large importance, and how many of them to expect."""
+        items = (self.masses * self.counts)[:, :, None] * (self.importance > _LARGE_IMPORTANCE)
+        return (items * self.importance).sum(axis=(0, 1)), items.sum(axis=(0, 1))
+
+    @cached_property
+    def _supports(self) -> list[Ints]:
+        """The nodes at which each atom is drawn."""
+        # By rising mass, since the multinomial sampler gives its last category what rounding leaves over.
+        orders = np.argsort(self.masses.T, axis=1)
+        return [
+            order[self.masses[order, a] * self.counts[a] > _NEGLIGIBLE_ITEMS]
+            for a, order in enumerate(orders)
+        ]
