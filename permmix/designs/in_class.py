@@ -1,4 +1,4 @@
-"""Designs that place n parameters in any class. Positions are on the family's natural scale."""
+"""Designs that place n parameters in any space of laws. Positions are on the family's natural scale."""
 
 from dataclasses import dataclass
 
@@ -15,15 +15,42 @@ from permmix.spaces import Space
 
 @dataclass(frozen=True)
 class TwoPoint(Design):
-    """Half of the parameters at each end, or at each of a farthest pair."""
+    """Half of the parameters at each end of the space, or at each of a farthest pair.
+
+    References
+    ----------
+    One choice of the laws P₁, …, Pₙ in the maximum of equation 17 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -2, 2)
+    >>> pm.designs.TwoPoint()(space, 100).atoms
+    array([-2.,  2.])
+    """
 
     def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
-        return _share(space, space.even_points(2), n)
+        return _with_even_counts(space, space.even_points(2), n)
 
 
 @dataclass(frozen=True)
 class Uniform(Design):
-    """`atoms` evenly spaced values, or n if that is fewer."""
+    """Evenly spaced values with equal counts.
+
+    Parameters
+    ----------
+    atoms : int
+        The number of distinct values, or n if that is fewer.
+
+    References
+    ----------
+    One choice of the laws P₁, …, Pₙ in the maximum of equation 17 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -2, 2)
+    >>> pm.designs.Uniform(atoms=5)(space, 100).atoms
+    array([-2., -1.,  0.,  1.,  2.])
+    """
 
     atoms: int = 64
 
@@ -31,12 +58,32 @@ class Uniform(Design):
         check_range("atoms", self.atoms, 2, MAX_ATOMS, whole=True)
 
     def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
-        return _share(space, space.even_points(min(int(self.atoms), n)), n)
+        return _with_even_counts(space, space.even_points(min(int(self.atoms), n)), n)
 
 
 @dataclass(frozen=True)
 class Clusters(Design):
-    """`clusters` evenly spaced groups of `atoms` values, whose widths add up to `fill` of the class's."""
+    """Evenly spaced groups of close values, with equal counts.
+
+    Parameters
+    ----------
+    clusters : int
+        The number of groups.
+    atoms : int
+        The number of distinct values in each group.
+    fill : float
+        The groups' total width, as a share of the space's.
+
+    References
+    ----------
+    One choice of the laws P₁, …, Pₙ in the maximum of equation 17 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -2, 2)
+    >>> pm.designs.Clusters(clusters=2, atoms=2, fill=0.1)(space, 100).atoms
+    array([-2. , -1.8,  1.8,  2. ])
+    """
 
     clusters: int = 4
     atoms: int = 4
@@ -51,14 +98,30 @@ class Clusters(Design):
         groups = min(int(self.clusters), n)
         inside = space.even_points(min(int(self.atoms), n // groups))
         width = self.fill / groups if len(inside) > 1 else 0.0
-        return _share(
-            space, np.concatenate((1 - width) * space.even_points(groups)[:, None] + width * inside), n
-        )
+        origins = (1 - width) * space.even_points(groups)
+        return _with_even_counts(space, np.concatenate(origins[:, None] + width * inside), n)
 
 
 @dataclass(frozen=True)
 class Signals(Design):
-    """This many `signals` at the edge of the class, and the rest at its null member."""
+    """A fixed number of parameters at the edge of the space, and the rest at its null member.
+
+    Parameters
+    ----------
+    signals : int
+        How many are at the edge. It must be less than n.
+
+    References
+    ----------
+    One choice of the laws P₁, …, Pₙ in the maximum of equation 17 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -2, 2)
+    >>> mix = pm.designs.Signals(signals=3)(space, 100)
+    >>> mix.atoms, mix.counts
+    (array([0., 2.]), array([97,  3]))
+    """
 
     signals: int = 1
 
@@ -73,7 +136,23 @@ class Signals(Design):
 
 @dataclass(frozen=True)
 class Sparse(Design):
-    """n^`exponent` signals."""
+    """`Signals`, with a number of signals that grows as a power of n.
+
+    Parameters
+    ----------
+    exponent : float
+        From 0 to 1. There are n^exponent signals, rounded, and at most n − 1.
+
+    References
+    ----------
+    One choice of the laws P₁, …, Pₙ in the maximum of equation 17 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -2, 2)
+    >>> pm.designs.Sparse(exponent=0.5)(space, 100).counts
+    array([90, 10])
+    """
 
     exponent: float = 0.5
 
@@ -86,7 +165,23 @@ class Sparse(Design):
 
 @dataclass(frozen=True)
 class Random(Design):
-    """`atoms` values, or n if that is fewer, drawn uniformly."""
+    """Values drawn uniformly from the space, with equal counts.
+
+    Parameters
+    ----------
+    atoms : int
+        The number of distinct values, or n if that is fewer.
+
+    References
+    ----------
+    One choice of the laws P₁, …, Pₙ in the maximum of equation 17 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -2, 2)
+    >>> pm.designs.Random(atoms=4)(space, 100, rng=0).counts
+    array([25, 25, 25, 25])
+    """
 
     atoms: int = 16
 
@@ -94,12 +189,25 @@ class Random(Design):
         check_range("atoms", self.atoms, 2, MAX_ATOMS, whole=True)
 
     def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
-        return _share(space, space.random_points(min(int(self.atoms), n), rng), n)
+        return _with_even_counts(space, space.random_points(min(int(self.atoms), n), rng), n)
 
 
 @dataclass(frozen=True)
 class Worst(Design):
-    """The witness of `worst_case`. Eq. 17 is a maximum over m ≤ n, so it may have fewer than n items."""
+    """The mixture with the largest χ² that `worst_case` finds: its witness.
+
+    The worst case is a maximum over every sample size up to n, so the witness may have fewer than n items.
+
+    References
+    ----------
+    Equation 17 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -0.5, 0.5)
+    >>> pm.designs.Worst()(space, 100).atoms
+    array([-0.5,  0.5])
+    """
 
     def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
         return worst_case(space, n).witness
@@ -107,7 +215,25 @@ class Worst(Design):
 
 @dataclass(frozen=True)
 class Fixed(Design):
-    """These atoms and counts, which must be n members of the class."""
+    """Given parameters, checked to be n members of the space.
+
+    Parameters
+    ----------
+    atoms : array_like
+        The values.
+    counts : array_like
+        How many parameters have each value. They must sum to n.
+
+    References
+    ----------
+    One choice of the laws P₁, …, Pₙ in the maximum of equation 17 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Poisson(), 0, 4)
+    >>> pm.designs.Fixed([0.1, 2.5], [90, 10])(space, 100).counts
+    array([90, 10])
+    """
 
     atoms: ArrayLike
     counts: ArrayLike
@@ -124,5 +250,6 @@ def even_counts(n: int, k: int) -> Ints:
     return n // k + np.diff((np.arange(k + 1) * (n % k) + k // 2) // k)
 
 
-def _share(space: Space, points: Floats, n: int) -> Mixture:
+def _with_even_counts(space: Space, points: Floats, n: int) -> Mixture:
+    """n items shared evenly among points that are given in the space's unit coordinates."""
     return Mixture(space.family, space.from_unit(points), even_counts(n, len(points)))

@@ -1,4 +1,4 @@
-"""Designs for the tail conditions of Theorems 1.9 and 1.11. The class gives only their scale, its upper end.
+"""Designs for the tail conditions of Theorems 1.9 and 1.11. The space gives only their scale, its upper end.
 
 The i-th largest parameter is the (1 − i/n)-quantile of a law, rounded toward 0 on a grid. So the empirical
 tail never exceeds the law's, and the number of atoms grows far more slowly than n.
@@ -21,7 +21,10 @@ from permmix.spaces import Interval, Space
 
 @dataclass(frozen=True)
 class Quantiles(Design):
-    """The grid's `step` is on the family's natural scale, and shrinks in proportion for a scale below 1."""
+    """A design that takes the rounded quantiles of a law. A subclass gives the law's tail and its inverse.
+
+    The grid's `step` is on the family's natural scale, and shrinks in proportion for a scale below 1.
+    """
 
     step: float = 0.25
     within = False
@@ -44,12 +47,14 @@ class Quantiles(Design):
         step = self.step * min(1.0, float(family.to_natural(scale)))
         atoms: list[float] = []
         counts: list[int] = []
+        takes_both_signs = self.symmetric and family == Gaussian()
         placed = 0
-        while placed < n:
+        while placed < n:  # one grid value at a time, from the largest down
             cell = math.floor(family.to_natural(scale * self.quantile((placed + 1) / n, n)) / step)
             atom = float(family.from_natural(cell * step))
             count = max(math.floor(n * self.tail(atom / scale, n)) - placed, 1)
-            negative = (count + placed % 2) // 2 * (self.symmetric and family == Gaussian() and cell > 0)
+            # Signs alternate along the ranks.
+            negative = (count + placed % 2) // 2 if takes_both_signs and cell > 0 else 0
             for signed, share in ((atom, count - negative), (-atom, negative)):
                 if share:
                     atoms.append(signed)
@@ -61,7 +66,24 @@ class Quantiles(Design):
 
 @dataclass(frozen=True)
 class Bounded(Quantiles):
-    """Case 1 of both theorems: the uniform law on [−h, h] for Gaussian means, or [0, h] for Poisson rates."""
+    """Quantiles of the uniform law on [−h, h] for normal means, or on [0, h] for Poisson rates.
+
+    Parameters
+    ----------
+    step : float
+        The spacing of the grid to which the values are rounded, in standard deviations of the noise. It
+        shrinks in proportion for a scale below one of those.
+
+    References
+    ----------
+    Case 1 of Theorems 1.9 and 1.11 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -2, 2)
+    >>> pm.designs.Bounded(step=1)(space, 100).atoms
+    array([-1.,  0.,  1.])
+    """
 
     within = symmetric = True
     families = (Gaussian(), Poisson())
@@ -75,7 +97,26 @@ class Bounded(Quantiles):
 
 @dataclass(frozen=True)
 class SubGaussian(Quantiles):
-    """Theorem 1.9, case 2: N(0, s²). At most 2 exp(−t²/2s²) of the means lie t or more from 0."""
+    """Normal means at the quantiles of N(0, s²). At most 2 exp(−t²/2s²) of them lie t or more from 0.
+
+    The scale s is the upper end of the space.
+
+    Parameters
+    ----------
+    step : float
+        The spacing of the grid to which the values are rounded, in standard deviations of the noise. It
+        shrinks in proportion for a scale below one of those.
+
+    References
+    ----------
+    Case 2 of Theorem 1.9 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -1, 1)
+    >>> pm.designs.SubGaussian(step=1)(space, 100).atoms
+    array([-2., -1.,  0.,  1.,  2.])
+    """
 
     symmetric = True
     families = (Gaussian(),)
@@ -96,7 +137,26 @@ class SubGaussian(Quantiles):
 
 @dataclass(frozen=True)
 class SubExponential(Quantiles):
-    """Theorem 1.11, case 2: the exponential law of mean s. At most exp(−t/s) of the rates reach t."""
+    """Poisson rates at the quantiles of the exponential law of mean s. At most exp(−t/s) of them reach t.
+
+    The scale s is the upper end of the space.
+
+    Parameters
+    ----------
+    step : float
+        The spacing of the grid to which the values are rounded, in standard deviations of the noise. It
+        shrinks in proportion for a scale below one of those.
+
+    References
+    ----------
+    Case 2 of Theorem 1.11 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Poisson(), 0, 1)
+    >>> pm.designs.SubExponential(step=1)(space, 100).atoms
+    array([0.  , 0.25, 1.  , 2.25, 4.  ])
+    """
 
     families = (Poisson(),)
 
@@ -116,7 +176,7 @@ class SubExponential(Quantiles):
 
 @dataclass(frozen=True)
 class _WeakBall(Design):
-    """Theorem 1.9, case 3: the weak ℓp norm of eq. 20 is at most the scale."""
+    """A design for case 3 of Theorem 1.9: the weak ℓp norm of eq. 20 is at most the scale."""
 
     p: float = 2.0
     within = False
@@ -136,7 +196,28 @@ class _WeakBall(Design):
 
 @dataclass(frozen=True)
 class WeakLp(_WeakBall, Quantiles):
-    """A Pareto law of index `p`, shifted to start at 0."""
+    """Normal means at the quantiles of a Pareto law shifted to start at 0, with weak ℓp norm at most s.
+
+    The scale s is the upper end of the space.
+
+    Parameters
+    ----------
+    step : float
+        The spacing of the grid to which the values are rounded, in standard deviations of the noise. It
+        shrinks in proportion for a scale below one of those.
+    p : float
+        The index of the tail. A smaller one is heavier.
+
+    References
+    ----------
+    Case 3 of Theorem 1.9, and equation 20, of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -1, 1)
+    >>> pm.designs.WeakLp(step=1, p=2)(space, 100).counts[:3]
+    array([75, 14,  5])
+    """
 
     def __post_init__(self) -> None:
         Quantiles.__post_init__(self)
@@ -151,7 +232,26 @@ class WeakLp(_WeakBall, Quantiles):
 
 @dataclass(frozen=True)
 class Assouad(_WeakBall):
-    """Theorem A.3: means 4i√(log n) less a random bit, for as many i as the ball holds, and the rest 0."""
+    """Isolated normal means 4i√(log n) less a random bit, for i = 1, 2, …, and the rest 0.
+
+    There are as many as keep the weak ℓp norm at most s, the upper end of the space. Each bit is hard to
+    estimate, which gives the paper's lower bound on the regret.
+
+    Parameters
+    ----------
+    p : float
+        The index of the tail. A smaller one is heavier.
+
+    References
+    ----------
+    Theorem A.3 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Gaussian(), -1, 1)
+    >>> pm.designs.Assouad(p=2)(space, 10**4, rng=0).counts
+    array([9994,    1,    1,    1,    1,    1,    1])
+    """
 
     def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
         assert isinstance(space, Interval)
@@ -167,7 +267,29 @@ class Assouad(_WeakBall):
 
 @dataclass(frozen=True)
 class Moment(Quantiles):
-    """Theorem 1.11, case 3: a shifted Pareto law of index `p`, shrunk until the p-th moment is within sᵖ."""
+    """Poisson rates at the quantiles of a shifted Pareto law, shrunk until their p-th moment is at most sᵖ.
+
+    The scale s is the upper end of the space.
+
+    Parameters
+    ----------
+    step : float
+        The spacing of the grid to which the values are rounded, in standard deviations of the noise. It
+        shrinks in proportion for a scale below one of those.
+    p : float
+        The order of the moment and the index of the tail, at least 1.
+
+    References
+    ----------
+    Case 3 of Theorem 1.11 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> space = pm.Interval(pm.Poisson(), 0, 1)
+    >>> mix = pm.designs.Moment(p=2)(space, 1000)
+    >>> bool(np.average(mix.atoms**2, weights=mix.counts) <= 1)
+    True
+    """
 
     p: float = 2.0
     families = (Poisson(),)
