@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from permmix.estimators._npmle import NPMLE, FittedPrior
 from permmix.estimators.base import Estimator, check_family
 from permmix.estimators.james_stein import JamesStein
 from permmix.estimators.monotone_erm import MonotoneERM
-from permmix.estimators.npmle import NPMLE, FittedPrior
 from permmix.estimators.observation import Observation
 from permmix.estimators.robbins import Robbins
 from permmix.estimators.tweedie import Tweedie
@@ -14,6 +14,8 @@ from permmix.families import Family, Poisson
 
 
 def _for_counts(estimator: Estimator) -> Callable[[Family], Estimator]:
+    """A factory for an estimator that takes no family, and suits only the Poisson one."""
+
     def make(family: Family) -> Estimator:
         check_family(estimator, family, Poisson)
         return estimator

@@ -1,12 +1,12 @@
-"""Many observations stood in for by a few, cell by cell."""
+"""Moment-matching binning: the observations in each narrow cell are replaced by three weighted points."""
 
 import numpy as np
 
 from permmix._numerics.types import Floats, Ints
-from permmix.estimators._likelihoods import Noise, run_starts
+from permmix.estimators._likelihoods import GaussianOrPoisson, run_starts
 
 
-def cell_starts(family: Noise, x: Floats, width: float | Floats) -> Ints:
+def cell_starts(family: GaussianOrPoisson, x: Floats, width: float | Floats) -> Ints:
     """Where sorted x enters a new cell of this width on the natural scale."""
     return run_starts(np.floor(family.to_natural(x) / width))
 
@@ -22,9 +22,13 @@ def condense(x: Floats, weights: Floats, starts: Ints) -> tuple[Floats, Floats, 
     low, high = x[starts], x[starts + sizes - 1]
     span = np.where(high > low, high - low, 1.0)
     u = (x - np.repeat(low, sizes)) / np.repeat(span, sizes)
-    rising = weights * u
-    bulge = rising * (1 - u)
-    total, first, second, third = (np.add.reduceat(v, starts) for v in (weights, rising, bulge, bulge * u))
+    # With each cell mapped to 0 ≤ u ≤ 1, these are the weighted sums of 1, u, u(1 − u) and u²(1 − u). The
+    # last two vanish at the ends, so they give the inner node's position and weight.
+    linear = weights * u
+    quadratic = linear * (1 - u)
+    total, first, second, third = (
+        np.add.reduceat(terms, starts) for terms in (weights, linear, quadratic, quadratic * u)
+    )
     between = np.minimum(low + span * third / np.where(second > 0, second, 1.0), high)
     middle = (between - low) / span  # of the node as rounded, or far from 0 even the mean would be lost
     inner = second / np.where((middle > 0) & (middle < 1), middle * (1 - middle), np.inf)
@@ -35,7 +39,7 @@ def condense(x: Floats, weights: Floats, starts: Ints) -> tuple[Floats, Floats, 
     return nodes[kept], masses[kept], kept // 3
 
 
-def lattice_near(family: Noise, x: Floats, per_unit: int) -> Floats:
+def lattice_near(family: GaussianOrPoisson, x: Floats, per_unit: int) -> Floats:
     """Natural positions, `per_unit` to a unit, that cover every peak of every mixture of kernels at sorted x.
 
     At a peak θ the tilted x have mean θ and at most the noise's variance, so one lies within a standard

@@ -13,9 +13,21 @@ from permmix.families import Poisson
 
 @dataclass(frozen=True)
 class Robbins:
-    """(x + 1) N(x + 1) / N(x), where N(x) observations equal x.
+    """Robbins's estimator of Poisson rates: (x + 1) N(x + 1) / N(x), where N(x) observations equal x.
 
-    Where nobody has x + 1, as at the largest count, it gives x. `empty="zero"` keeps the formula's 0 there.
+    Parameters
+    ----------
+    empty : {"observation", "zero"}
+        The estimate where no observation equals x + 1, as at the largest count: x, or the formula's 0.
+
+    References
+    ----------
+    Robbins (1956), "An empirical Bayes approach to statistics".
+
+    Examples
+    --------
+    >>> pm.estimators.Robbins()([0, 0, 0, 0, 1, 1, 2])
+    array([0.5, 0.5, 0.5, 0.5, 1. , 1. , 2. ])
     """
 
     empty: Literal["zero", "observation"] = "observation"
@@ -25,13 +37,14 @@ class Robbins:
             raise ValueError(f'empty must be "zero" or "observation", not {self.empty!r}')
 
     def __call__(self, x: ArrayLike) -> Floats:
-        values, places, repeats, numerators = ratio_terms(x)
+        """Return an array with an estimate for each of the observations `x`, which are counts."""
+        values, inverse, repeats, numerators = ratio_terms(x)
         fallback = values if self.empty == "observation" else 0.0
-        return np.where(numerators > 0, numerators / repeats, fallback)[places]
+        return np.where(numerators > 0, numerators / repeats, fallback)[inverse]
 
 
 def ratio_terms(x: ArrayLike) -> tuple[Floats, Ints, Ints, Floats]:
-    """The distinct counts, each observation's place among them, N(x) and (x + 1) N(x + 1)."""
+    """The distinct counts, each observation's index among them, N(x) and (x + 1) N(x + 1)."""
     counts = scalar_observations(Poisson(), x)
     values, repeats = np.unique(counts, return_counts=True)
     numerators = np.append(np.where(np.diff(values) == 1, (values * repeats)[1:], 0.0), 0.0)

@@ -41,6 +41,8 @@ def test_every_container_gives_the_same_estimates(name, family):
     series = pd.Series(x, index=range(8, 0, -1))
     for given in (x, tuple(x), np.uint8(x), np.int64(x), np.float32(x), series, series.astype("Int64")):
         assert np.array_equal(estimator(given), estimator(np.float64(x)))
+    for table in (series.to_frame("z"), series.astype("Int64").to_frame()):
+        assert np.array_equal(estimator(table), estimator(np.float64(x)))
 
 
 @pytest.mark.parametrize(("name", "family"), [pair for pair in PAIRS if pair[0] != "observation"], ids=repr)
@@ -120,7 +122,13 @@ def test_vectors_are_refused_where_only_numbers_will_do(name):
         ESTIMATORS[name](pm.Gaussian())(np.ones((5, 2)))
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("family", [pm.Categorical(), pm.Poisson, None])
+def test_the_npmle_needs_a_family_with_one_real_parameter(family):
+    with pytest.raises(ValueError, match="suits ScalarFamily, ScipyFamily"):
+        NPMLE(family)
+
+
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name != "npmle"])
 def test_an_unsuited_family_is_told_which_are_suited(name):
     suited = [family for other, family in PAIRS if other == name]
     for family in {pm.Gaussian(), pm.Poisson(), pm.GaussianScale(), pm.Categorical(), pm.Poisson} - {*suited}:

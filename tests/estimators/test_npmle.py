@@ -7,9 +7,9 @@ from scipy.stats import norm, poisson
 import permmix as pm
 from permmix.estimators import NPMLE
 from permmix.estimators._binning import condense
-from permmix.estimators.npmle import Sample
-from permmix.estimators.npmle import constrained_newton as newton
-from permmix.estimators.npmle.certificate import log_supremum
+from permmix.estimators._npmle import constrained_newton as newton
+from permmix.estimators._npmle.banded import BandedSample
+from permmix.estimators._npmle.banded_certificate import log_supremum
 
 GAUSSIAN, POISSON = pm.Gaussian(2.0), pm.Poisson()
 DESIGNS = {
@@ -91,7 +91,7 @@ def test_the_certificate_of_an_unfinished_em_covers_its_gap_and_is_nearly_lindsa
     family, x = draw(design, 1000)
     grid, weights = np.linspace(x.min(), x.max(), 30), np.full(30, 1 / 30)
     table, best = np.exp(log_densities(family, x, grid)), NPMLE(family, grid if on_grid else None).fit(x)
-    sample = Sample(family, *np.unique(x, return_counts=True), grid if on_grid else None)
+    sample = BandedSample(family, *np.unique(x, return_counts=True), grid if on_grid else None)
     for steps in (0, 10, 1000):
         for _ in range(steps):
             weights *= table.T @ (1 / (table @ weights)) / len(x)
@@ -134,7 +134,7 @@ def test_sparse_means_cost_little_more_than_the_separable_oracles_loss():
 
 
 def test_a_search_cut_short_raises(monkeypatch):
-    monkeypatch.setattr(newton, "_ROUNDS", 1)
+    monkeypatch.setattr(newton, "_MAX_ROUNDS", 1)
     with pytest.raises(RuntimeError, match="did not converge"):
         NPMLE(GAUSSIAN)(draw("normal", 1000)[1])
 

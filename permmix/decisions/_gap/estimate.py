@@ -50,7 +50,7 @@ def regret_gap(
     --------
     >>> gap = pm.regret_gap(pm.Mixture(pm.Gaussian(), [-1, 1], counts=[5000, 5000]))
     >>> round(gap.value, 2), gap.method
-    (0.41, 'limit')
+    (0.39, 'limit')
     """
     check_options(method, ("limit", "sampling"), rtol, atol)
     if len(mixture.distinct.atoms) == 1:

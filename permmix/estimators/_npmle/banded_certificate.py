@@ -1,25 +1,27 @@
-"""A proof of how far a prior's log-likelihood can be from the largest.
+"""A bound on how far a prior's log-likelihood is from the largest, for normal means and Poisson rates.
 
 For priors G and H with densities f and g, Jensen's inequality gives Σ log(g/f)(xᵢ) ≤ n log of the mean of
 (g/f)(xᵢ). That mean is an average under H of D(θ) = mean of p(xᵢ | θ) / f(xᵢ), so no H beats G by more
-than n log sup D (Lindsay 1983).
+than n log sup D (Lindsay 1983). The steps are numbered as in docs/estimators.md, "The certificate".
 """
 
 import numpy as np
 
 from permmix._numerics.types import Floats, Ints
 from permmix.estimators._binning import condense, lattice_near
-from permmix.estimators._likelihoods import NEGLECTED, Noise, log_kernel, pieces
+from permmix.estimators._likelihoods import NEGLECTED, GaussianOrPoisson, log_kernel, pieces
 from permmix.families import Gaussian
 
-_HALVINGS = 20
-_WORK = 3 * 10**7  # intervals times the nodes near each, past which halving stops
+# Cost model: the bound holds wherever halving stops.
+_MAX_HALVINGS = 20
+_MAX_WORK = 3 * 10**7  # intervals times the nodes near each
 
 
-def majorant(family: Noise, x: Floats, log_terms: Floats, starts: Ints) -> tuple[Floats, Floats]:
+def majorant(family: GaussianOrPoisson, x: Floats, log_terms: Floats, starts: Ints) -> tuple[Floats, Floats]:
     """Few nodes and log-weights whose sum of kernels is at least that of x and `log_terms`, at every θ.
 
-    In a cell, p(x | θ) over p(x | the cell's first point) is an exponential in x, which `condense` overrates.
+    In a cell, p(x | θ) over p(x | the cell's first point) is an exponential in x, which `condense` overrates
+    (step 2).
     """
     sizes = np.diff(starts, append=len(x))
     logs = log_terms + log_kernel(family, x, np.repeat(x[starts], sizes))
@@ -28,7 +30,7 @@ def majorant(family: Noise, x: Floats, log_terms: Floats, starts: Ints) -> tuple
     return nodes, np.log(masses) + top[cells] - log_kernel(family, nodes, x[starts][cells])
 
 
-def log_gains(family: Noise, nodes: Floats, log_weights: Floats, thetas: Floats) -> Floats:
+def log_gains(family: GaussianOrPoisson, nodes: Floats, log_weights: Floats, thetas: Floats) -> Floats:
     """An upper bound on the log of the sum of kernels at each sorted θ, tight unless the sum is tiny."""
     gains, total = np.zeros(len(thetas)), 0.0
     for rows, columns, piece in pieces(family, nodes, thetas):
@@ -38,8 +40,11 @@ def log_gains(family: Noise, nodes: Floats, log_weights: Floats, thetas: Floats)
     return np.log(gains + NEGLECTED * total + 1e-300)
 
 
-def log_supremum(family: Noise, nodes: Floats, log_weights: Floats, slack: float) -> float:
-    """An upper bound over all θ. Intervals are halved while they could hold twice the best plus `slack`."""
+def log_supremum(family: GaussianOrPoisson, nodes: Floats, log_weights: Floats, slack: float) -> float:
+    """Bound the log of the sum of kernels over all θ, by branch and bound (step 3).
+
+    An interval is halved while it could hold more than twice the best value found, plus `slack`.
+    """
 
     def thetas(positions: Floats) -> Floats:
         return np.clip(family.from_natural(positions), nodes[0], nodes[-1])  # the sum falls away outside
@@ -47,14 +52,14 @@ def log_supremum(family: Noise, nodes: Floats, log_weights: Floats, slack: float
     lows, width = lattice_near(family, nodes, 1), 1.0
     left, right = (log_gains(family, nodes, log_weights, thetas(lows + end)) for end in (0, 1))
     positions, best, settled = family.to_natural(nodes), 0.0, 0.0
-    for _ in range(_HALVINGS):
+    for _ in range(_MAX_HALVINGS):
         ends = np.maximum(left, right)
-        bounds, best = ends + _bulge(family, thetas(lows), thetas(lows + width)), max(best, ends.max())
+        bounds, best = ends + _max_rise(family, thetas(lows), thetas(lows + width)), max(best, ends.max())
         split = bounds > 2 * best + slack
         settled = max(settled, bounds.max(where=~split, initial=0))
         lows, left, right, width = lows[split], left[split], right[split], width / 2
         near = np.searchsorted(positions, lows + 8) - np.searchsorted(positions, lows - 8)
-        if not len(lows) or near.sum() > _WORK:
+        if not len(lows) or near.sum() > _MAX_WORK:
             break
         middle = log_gains(family, nodes, log_weights, thetas(lows + width))
         lows, left, right = (
@@ -63,7 +68,7 @@ def log_supremum(family: Noise, nodes: Floats, log_weights: Floats, slack: float
     return float(max(settled, bounds.max()))
 
 
-def _bulge(family: Noise, low: Floats, high: Floats) -> Floats:
+def _max_rise(family: GaussianOrPoisson, low: Floats, high: Floats) -> Floats:
     """How far the log of a sum of kernels can rise, between two θ, above its larger end.
 
     It is a convex function less the log-partition function, so the answer is an eighth of the latter's second
