@@ -9,16 +9,14 @@ import numpy as np
 from permmix._numerics.checks import check_options, finite_array
 from permmix._numerics.types import Floats, Seed
 from permmix.decisions._gap import regret_gap
-from permmix.decisions._scores import Regret, Score, Scorer, rare_event_loss
+from permmix.decisions._scores import Regret, Score, Scorer
 from permmix.decisions.oracles import pi_oracle, separable_oracle
 from permmix.decisions.risk import separable_risk
 from permmix.estimators import Estimator
-from permmix.families import Categorical, Family, ScalarFamily
 from permmix.mixture import Mixture
 from permmix.results import Estimate
 
 MAX_SAMPLE_SIZE = 10**6  # the largest n at which estimators are scored, since they see whole samples
-MAX_N = MAX_SAMPLE_SIZE
 
 # Error allowance: a standard error from fewer draws is too uncertain. Half as many serve at the largest n.
 _MIN_DRAWS = 64
@@ -175,7 +173,7 @@ def compare(
     risk = separable_risk(mixture)
     gap_atol = max(atol, rtol * first.nearest_to_separable**2 / 20)
     gap = regret_gap(mixture, rtol=max(rtol, 0.05), atol=gap_atol, rng=oracle_rng)
-    scorer = Scorer(risk, gap, rare_event_loss(mixture))
+    scorer = Scorer(risk, gap, mixture.family.rare_event_loss(mixture.atoms))
 
     limit = _MAX_REQUESTED_DRAWS if method == "oracle" and not cheap else _MAX_DRAWS
     max_draws = int(np.clip(_MAX_OBSERVATIONS / mixture.n, _MIN_DRAWS / 2, limit))
@@ -231,7 +229,7 @@ class _Simulator:
     def _apply(self, name: str, x: Floats, thetas: Floats) -> Floats:
         whose = f"the estimates of {name}" if name else "the estimates"
         # A copy, which the estimator may change; counts as integers, which `np.bincount` wants.
-        observations = x.astype(np.int64 if _gives_integers(self.mixture.family) else float)
+        observations = x.astype(self.mixture.family.observation_dtype)
         estimates = finite_array(self.estimators[name](observations), whose)
         if estimates.shape != thetas.shape:
             raise ValueError(f"{whose} have shape {estimates.shape}, but the parameters have {thetas.shape}")
@@ -274,7 +272,3 @@ def _pi_oracle_is_cheap(mixture: Mixture) -> bool:
 def _oracle_would_be_more_precise(score: Score) -> bool:
     """Heuristic: a squared distance to the PI oracle has a standard deviation of at most twice its mean."""
     return score.standard_error > 2 * score.regret.vs_pi.value / _MAX_FALLBACK_DRAWS**0.5
-
-
-def _gives_integers(family: Family) -> bool:
-    return isinstance(family, Categorical) or (isinstance(family, ScalarFamily) and family.discrete)

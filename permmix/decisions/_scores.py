@@ -6,14 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from permmix._numerics.types import Floats
-from permmix.families import Gaussian, Poisson
-from permmix.mixture import Mixture
 from permmix.results import Estimate
 
 # Error allowance: a mean that rests on fewer effective draws has a standard error that cannot be trusted.
 _MIN_EFFECTIVE_DRAWS = 10
-# Error allowance: the squared error, in variances, of one observation about three standard deviations off.
-_RARE_SQUARED_ERROR = 10
 
 
 @dataclass(frozen=True)
@@ -109,16 +105,6 @@ class Scorer:
         is_an_oracle = not few_effective_draws and np.abs(values).max() <= 1e-9 * separable.mean()
         for_equal_draws = self.rare_event_loss / len(values) if mostly_equal and not is_an_oracle else 0.0
         return float(np.hypot(for_rare_errors, for_equal_draws))
-
-
-def rare_event_loss(mixture: Mixture) -> float:
-    """The loss from one observation about three standard deviations off, or else from a wrong atom."""
-    match mixture.family:
-        case Gaussian(sigma=sigma):
-            return _RARE_SQUARED_ERROR * sigma**2
-        case Poisson():
-            return _RARE_SQUARED_ERROR * max(mixture.atoms.max(), 1)
-    return max(_RARE_SQUARED_ERROR, np.square(np.ptp(mixture.atoms, axis=0)).sum())
 
 
 def _standard_error(values: Floats) -> float:

@@ -11,7 +11,6 @@ from typing import cast
 import numpy as np
 
 from permmix._numerics.types import Floats, Ints
-from permmix.families import Gaussian, Poisson
 from permmix.families.base import ScalarFamily
 from permmix.mixture import Mixture
 
@@ -54,10 +53,8 @@ def single_window(mixture: Mixture) -> Window:
 
 
 def is_long(mixture: Mixture) -> bool:
-    """Whether there are many atoms on a line. Only normal and Poisson tails are known to be light enough."""
-    atoms = mixture.distinct.atoms
-    light_tails = isinstance(mixture.family, Gaussian | Poisson)
-    return len(atoms) > _MAX_UNCUT_ATOMS and atoms.ndim == 1 and light_tails
+    """Whether there are many atoms on a line, with tails light enough for distant ones not to interact."""
+    return len(mixture.distinct.atoms) > _MAX_UNCUT_ATOMS and mixture.on_a_line and mixture.family.light_tails
 
 
 def split_into_windows(mixture: Mixture) -> list[Window]:

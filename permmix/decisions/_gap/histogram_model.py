@@ -1,8 +1,8 @@
 """A mixture discretised on its quadrature nodes, so that a data set is a histogram over the nodes.
 
 Drawing a histogram takes one multinomial for each atom, whatever n is. Where atoms are rarely confused, the
-gap comes from rare data sets, so the draws use importance sampling with a defensive mixture (Hesterberg
-1995): half are plain, and half have one item forced to an (atom, node) pair that matters to the gap.
+gap comes from rare data sets, so the draws use importance sampling with a defensive mixture: half are
+plain, and half have one item forced to an (atom, node) pair that matters to the gap.
 
 Below, q is a node, a and b are atoms, h_a is a count, and π_qa is the separable posterior of a at q.
 """
