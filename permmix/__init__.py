@@ -19,7 +19,7 @@ from permmix.decisions import (
     separable_oracle,
     separable_risk,
 )
-from permmix.families import Categorical, Gaussian, GaussianScale, Poisson, ScipyFamily
+from permmix.families import Binomial, Categorical, Gaussian, GaussianScale, Poisson, ScipyFamily
 from permmix.mixture import Mixture
 from permmix.overlap import overlap_matrix
 from permmix.pairwise import (
@@ -41,6 +41,7 @@ __version__ = "0.2.0"
 
 __all__ = [
     "Ball",
+    "Binomial",
     "Bracket",
     "Categorical",
     "Comparison",

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from permmix._numerics.checks import check_range, finite_array, require
 from permmix._numerics.types import Floats, Ints
 
-MAX_VERTICES = 18
+MAX_VERTICES = 18  # The limit for `expansion`, whose search takes k · 3ⁿ steps.
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,30 @@ class Expansion:
 
 
 def conductance(weights: ArrayLike, vertices: ArrayLike) -> float:
-    """The share of these vertices' weight that leaves them. `vertices` is indices or a Boolean mask."""
-    graph = _graph(weights)
+    """Compute the share of a set of vertices' weight that leaves the set. Loops count in its weight.
+
+    Parameters
+    ----------
+    weights : array_like
+        A symmetric non-negative matrix, such as an overlap matrix.
+    vertices : array_like or set
+        Indices, or a Boolean mask.
+
+    Returns
+    -------
+    float
+        The conductance, from 0 to 1.
+
+    References
+    ----------
+    Definition 2.2 and equation 25 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> pm.conductance([[3, 1], [1, 3]], [0])
+    0.25
+    """
+    graph = _check_weights(weights)
     chosen = np.asarray(sorted(vertices) if isinstance(vertices, set | frozenset) else vertices)
     if chosen.dtype == bool and chosen.shape == (len(graph),):
         chosen = np.flatnonzero(chosen)
@@ -40,25 +62,50 @@ def conductance(weights: ArrayLike, vertices: ArrayLike) -> float:
 
 
 def expansion(weights: ArrayLike, k: int) -> Expansion:
-    """The least, over k disjoint non-empty sets, of their largest conductance. The search is exhaustive."""
-    graph = _graph(weights)
+    """Compute the k-way expansion ρ(k): the least, over k disjoint sets, of their largest conductance.
+
+    Parameters
+    ----------
+    weights : array_like
+        A symmetric non-negative matrix, such as an overlap matrix. The search is exhaustive, so it may
+        have at most 18 rows.
+    k : int
+        The number of non-empty sets.
+
+    Returns
+    -------
+    Expansion
+        `value` is ρ(k), and `sets` holds k tuples of vertices that attain it.
+
+    References
+    ----------
+    Definition 2.2 and Lemma 2.3 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> overlap = pm.overlap_matrix(pm.Mixture(pm.Gaussian(), [0, 1, 5, 6, 12]))
+    >>> pm.expansion(overlap, 3).sets
+    ((0, 1), (2, 3), (4,))
+    """
+    graph = _check_weights(weights)
     n = len(graph)
     if n > MAX_VERTICES:
         raise ValueError(f"{n} vertices are past the limit of {MAX_VERTICES} for the exact expansion")
     check_range("k", k, 1, n, whole=True)
     inside = (np.arange(1, 2**n)[:, None] >> np.arange(n) & 1).astype(float)
     values = np.append(np.inf, ((inside @ graph) * (1 - inside)).sum(axis=1) / (inside @ graph.sum(axis=1)))
-    best, picks = _pack(values, int(k))
+    best, picks = _best_disjoint_sets(values, int(k))
     sets, free = [], 2**n - 1
     for level in range(int(k), 0, -1):
-        while not (pick := int(picks[level, free])):
-            free &= free - 1
+        while not picks[level, free]:
+            free &= free - 1  # The lowest free vertex is in no set.
+        pick = int(picks[level, free])
         sets.append(tuple(vertex for vertex in range(n) if pick >> vertex & 1))
         free ^= pick
     return Expansion(float(best), tuple(sets))
 
 
-def _graph(weights: ArrayLike) -> Floats:
+def _check_weights(weights: ArrayLike) -> Floats:
     graph = finite_array(weights, "weights")
     if graph.ndim != 2 or graph.shape[0] != graph.shape[1] or not len(graph):
         raise ValueError(f"weights must be a square matrix, not of shape {graph.shape}")
@@ -69,8 +116,12 @@ def _graph(weights: ArrayLike) -> Floats:
 
 
 @njit(cache=True)
-def _pack(values: Floats, k: int) -> tuple[float, Ints]:
-    """Over bit masks: the lowest free vertex is either left out (pick 0), or in the next set."""
+def _best_disjoint_sets(values: Floats, k: int) -> tuple[float, Ints]:
+    """Minimise the largest value of k disjoint sets, by dynamic programming over sets as bit masks.
+
+    `picks[j, free]` is the set that holds the lowest vertex of `free` in the best choice of j sets from
+    `free`, or 0 if that vertex is left out.
+    """
     picks = np.zeros((k + 1, len(values)), np.int64)
     fewer = np.zeros(len(values))
     for level in range(1, k + 1):

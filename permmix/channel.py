@@ -10,7 +10,7 @@ from permmix._numerics.types import Floats, Ints
 
 @dataclass(frozen=True)
 class Patch:
-    """Some nodes, and the atoms that matter there.
+    """A block of a channel's table: some nodes, and the atoms whose mass there is not negligible.
 
     Atom `atoms[a]` puts mass exp(base[q] + ratios[q, a]) on node q. The two are kept apart because
     their sum would round away the difference between near-duplicate atoms.
@@ -23,10 +23,18 @@ class Patch:
 
 @dataclass(frozen=True)
 class Channel:
-    """Patches of disjoint nodes, fine enough for the mixture with these `counts`.
+    """A mixture's laws discretised on quadrature nodes, as a sparse table of masses.
 
-    `error` is the flows' relative error where quadrature had to measure it, and 0 where it is built in.
-    A family that already has the log-flows or the centred factor passes them on; with both it needs no nodes.
+    Attributes
+    ----------
+    patches : tuple of Patch
+        The blocks of the table. No two share a node.
+    counts : numpy.ndarray
+        The counts of the mixture for which the nodes are fine enough.
+    error : float
+        The flows' relative error where quadrature measured it, and 0 for a fixed rule with 12 digits.
+    flows, factor : numpy.ndarray, optional
+        The results of `log_flows` and `centred_factor`, if known already. With both, no patch is needed.
     """
 
     patches: tuple[Patch, ...]
@@ -37,6 +45,7 @@ class Channel:
 
     @cached_property
     def nodes(self) -> int:
+        """The number of nodes."""
         return sum(len(patch.base) for patch in self.patches)
 
     def log_masses(self) -> Floats:

@@ -6,10 +6,16 @@ from numba import njit
 from permmix._numerics.types import Floats, Ints
 from permmix.channel import Channel, Patch, log_normaliser
 
+# Error allowances. Subnormal numbers are slow, so factors whose products could be subnormal are set to 0.
+_LOG_MIN_ROOT, _MIN_FACTOR = -340, 1e-150
+_MIN_DIRECT_FLOW = 1e-110  # That changes a flow by under 1e-140. One below this is summed again from logs.
+_LOG_NEGLIGIBLE_TERM = -45  # In that sum, terms under 3e-20 of the largest are left out.
+
 
 def log_flows(channel: Channel) -> Floats:
-    """log F, where F_ab = h_a h_b A_ab counts the items of atom a that the posterior takes for b.
+    """Compute the logs of the flows F_ab = h_a h_b A_ab, where h holds the counts.
 
+    F_ab is the expected number of observations from atom a that the posterior attributes to atom b.
     A flow that is negligible beside some path between its two atoms may come back as −inf.
     """
     if channel.flows is not None:
@@ -18,15 +24,16 @@ def log_flows(channel: Channel) -> Floats:
     for patch in channel.patches:
         joint, marginal = _log_joint(patch, channel.counts)
         log_roots = joint + (patch.base[:, None] - marginal) / 2
-        # Flushing what would make subnormal products; `_logs` redoes the flows that this touches.
-        roots = np.exp(np.where(log_roots > -340, log_roots, -np.inf))
+        roots = np.exp(np.where(log_roots > _LOG_MIN_ROOT, log_roots, -np.inf))
         block = np.ix_(patch.atoms, patch.atoms)
-        total[block] = np.logaddexp(total[block], _logs(roots.T @ roots, np.ascontiguousarray(log_roots.T)))
+        total[block] = np.logaddexp(
+            total[block], _log_products(roots.T @ roots, np.ascontiguousarray(log_roots.T))
+        )
     return total
 
 
 def centred_factor(channel: Channel) -> Floats:
-    """B, whose BᵀB has the eigenvalues λ₂, λ₃, … and a 0; (BᵀB)_ab = √(h_a h_b) (A_ab − 1/n)."""
+    """Compute B such that BᵀB has the eigenvalues λ₂, λ₃, … and a 0; (BᵀB)_ab = √(h_a h_b) (A_ab − 1/n)."""
     if channel.factor is not None:
         return channel.factor
     counts = channel.counts
@@ -34,14 +41,14 @@ def centred_factor(channel: Channel) -> Floats:
     blocks = []
     for patch in channel.patches:
         _, marginal = _log_joint(patch, weights)
-        whole = len(patch.atoms) == len(counts)
-        if whole:  # a tiny log-ratio needs a marginal as accurate as itself
+        has_every_atom = len(patch.atoms) == len(counts)
+        if has_every_atom:  # a tiny log-ratio needs a marginal as accurate as itself
             flat = np.abs(patch.ratios).max(axis=1) < 0.5
             marginal[flat, 0] = np.log1p(np.expm1(patch.ratios[flat]) @ weights)
         # The projection below removes the 1 anyway; expm1 does so before it can cost digits.
-        ratio = np.expm1 if whole else np.exp
+        ratio = np.expm1 if has_every_atom else np.exp
         rows = np.exp((patch.base[:, None] + marginal) / 2) * ratio(patch.ratios - marginal)
-        rows[np.abs(rows) < 1e-150] = 0
+        rows[np.abs(rows) < _MIN_FACTOR] = 0
         triangle = np.linalg.qr(rows * np.sqrt(weights[patch.atoms]), mode="r")
         blocks.append(np.zeros((len(triangle), len(counts))))
         blocks[-1][:, patch.atoms] = triangle
@@ -55,19 +62,19 @@ def _log_joint(patch: Patch, weights: Floats | Ints) -> tuple[Floats, Floats]:
 
 
 @njit(cache=True)
-def _logs(flows: Floats, log_roots: Floats) -> Floats:
+def _log_products(flows: Floats, log_roots: Floats) -> Floats:
     """Logs of the flows; those too small for the matrix product are summed again from logs."""
     logs = np.empty_like(flows)
     for a in range(len(flows)):
         for b in range(a + 1):
             top, total = 0.0, flows[a, b]
-            if total < 1e-110:
+            if total < _MIN_DIRECT_FLOW:
                 top, total = -np.inf, 0.0
                 for q in range(log_roots.shape[1]):
                     top = max(top, log_roots[a, q] + log_roots[b, q])
                 for q in range(log_roots.shape[1]):
                     term = log_roots[a, q] + log_roots[b, q] - top
-                    if term > -45:
+                    if term > _LOG_NEGLIGIBLE_TERM:
                         total += np.exp(term)
             logs[a, b] = logs[b, a] = top + np.log(total) if total > 0 else -np.inf
     return logs

@@ -11,16 +11,29 @@ Value = TypeVar("Value", float, Floats)
 
 @dataclass(frozen=True)
 class Estimate(Generic[Value]):
-    """A value, how far off it may be, and the method that gave it.
+    """A computed value, with its error and the method that gave it.
 
-    `kind` says what `error` means:
+    Attributes
+    ----------
+    value : float or numpy.ndarray
+        The value.
+    error : float or numpy.ndarray
+        Its absolute error, of the same shape. `kind` says what it means.
+    method : str
+        The method that gave the value.
+    kind : {"exact", "asymptotic", "sampled", "lower_bound"}
+        The error is, in turn: rounding and truncation; an estimate of the next term; one standard error;
+        or how far above the value the truth may be.
 
-    - `exact`: rounding and truncation;
-    - `asymptotic`: an estimate of the next term;
-    - `sampled`: one standard error;
-    - `lower_bound`: the truth is above `value`, by at most `error`.
+    References
+    ----------
+    The quantities estimated are those of arXiv:2509.12584.
 
-    An array of values has an array of errors.
+    Examples
+    --------
+    >>> estimate = pm.log1p_chi2(pm.Mixture(pm.Gaussian(), [0, 3]))
+    >>> round(estimate.value, 4), estimate.error < 1e-11, estimate.kind
+    (0.4974, True, 'exact')
     """
 
     value: Value
@@ -36,7 +49,26 @@ class Estimate(Generic[Value]):
 
 @dataclass(frozen=True)
 class Bracket:
-    """`lower` ≤ truth ≤ `upper`: by a theorem if `proven`, else on numerical evidence alone."""
+    """Two numbers that enclose a quantity.
+
+    Attributes
+    ----------
+    lower, upper : float
+        The ends: `lower` ≤ truth ≤ `upper`.
+    proven : bool
+        Whether a theorem gives both ends, rather than numerical evidence alone. Even then, the allowances
+        for quadrature and rounding are tested, and are not interval arithmetic.
+
+    References
+    ----------
+    The quantities enclosed are those of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> bracket = pm.capacity(pm.Interval(pm.Gaussian(), -1, 1))
+    >>> bool(0 < bracket.lower <= bracket.upper), bracket.proven
+    (True, True)
+    """
 
     lower: float
     upper: float

@@ -1,4 +1,4 @@
-"""Users' arrays, turned into the library's own or refused with the cause."""
+"""Checks of users' arguments, which convert them or raise a ValueError that names the cause."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -31,6 +31,7 @@ def finite_array(values: ArrayLike, name: str) -> Floats:
 
 
 def scalars(values: ArrayLike, name: str) -> Floats:
+    """Convert `values` to a flat array of finite floats."""
     array = finite_array(values, name)
     if array.ndim != 1:
         raise ValueError(f"{name} must be a flat list of numbers, not of shape {array.shape}")
@@ -38,6 +39,7 @@ def scalars(values: ArrayLike, name: str) -> Floats:
 
 
 def numbers_or_vectors(values: ArrayLike, name: str) -> Floats:
+    """Convert `values` to an array of finite floats, of shape (k,) or (k, d)."""
     array = finite_array(values, name)
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(f"{name} must be a list of numbers or of vectors, not of shape {array.shape}")
@@ -53,6 +55,7 @@ def require(holds: ArrayLike, values: np.ndarray, rule: str) -> None:
 
 
 def check_options(method: str | None, methods: Sequence[str], rtol: float, atol: float) -> None:
+    """Check the `method`, `rtol` and `atol` that the approximate functions share."""
     if method is not None and method not in methods:
         raise ValueError(f"method must be one of {', '.join(methods)}, not {method!r}")
     for name, tolerance in (("rtol", rtol), ("atol", atol)):
@@ -61,6 +64,13 @@ def check_options(method: str | None, methods: Sequence[str], rtol: float, atol:
 
 
 def check_range(name: str, value: Any, low: float, high: float, whole: bool = False) -> None:
+    """Check that `value` is one real number from `low` to `high`, and a whole one if asked."""
     number = isinstance(value, Real) and not isinstance(value, bool)
     if not (number and low <= value <= high and (not whole or value == int(value))):
-        raise ValueError(f"{name} must be a {'whole ' * whole}number from {low:g} to {high:g}, not {value!r}")
+        noun = "whole number" if whole else "number"
+        raise ValueError(f"{name} must be a {noun} from {low:g} to {high:g}, not {value!r}")
+
+
+def without_negative_zero(values: Floats) -> Floats:
+    """Replace −0 by 0, which prints better, and leave every other value as it is."""
+    return values + 0.0

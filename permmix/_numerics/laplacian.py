@@ -1,6 +1,6 @@
 """Graph Laplacians whose weights span many orders of magnitude.
 
-Elimination here never subtracts (Grassmann, Taksar and Heyman), so a weak link between two heavy
+Elimination here never subtracts (Grassmann, Taksar and Heyman, 1985), so a weak link between two heavy
 clusters keeps its relative accuracy.
 """
 
@@ -60,12 +60,16 @@ def resistances(weights: Floats) -> tuple[Floats, Floats]:
     """Effective resistances of a connected graph, and pivots whose product is the Laplacian's cofactor."""
     upper, pivots, order = eliminate(weights, np.ones(len(weights)))
     place = np.argsort(order)
-    return _put_back(upper, pivots)[np.ix_(place, place)], pivots[:-1]
+    return _back_substitute(upper, pivots)[np.ix_(place, place)], pivots[:-1]
 
 
 @njit(cache=True)
-def _put_back(upper: Floats, pivots: Floats) -> Floats:
-    """Each eliminated node sits at the mean of its neighbours, plus a step of its own."""
+def _back_substitute(upper: Floats, pivots: Floats) -> Floats:
+    """Compute effective resistances from the factors, in the reverse order of elimination.
+
+    Resistance is the variance of a difference in the Gaussian free field. There each eliminated node is a
+    weighted mean of its neighbours, plus independent noise of variance 1/pivot.
+    """
     k = len(pivots)
     squared = np.zeros((k, k))
     for a in range(k - 2, -1, -1):

@@ -8,10 +8,14 @@ import scipy
 
 from permmix._numerics.types import Floats
 
-_CLOUD = 8192
+# Search heuristics. Changing one moves the designs' atoms.
+_CANDIDATES = 8192  # random points from which the spread ones are chosen
+_LLOYD_ROUNDS = 30
+_ZERO_SHARE = 0.25  # of the candidates' coordinates, which puts them on the simplex's faces
 
 
 def random_in_ball(k: int, dim: int, rng: np.random.Generator) -> Floats:
+    """Draw k points uniformly from the unit ball."""
     directions = rng.normal(size=(k, dim))
     return directions * (rng.random(k) ** (1 / dim) / np.linalg.norm(directions, axis=1))[:, None]
 
@@ -21,9 +25,9 @@ def spread_in_ball(k: int, dim: int) -> Floats:
     """Centres of k cells of about equal volume (Lloyd's method), stretched until the outermost has norm 1."""
     if k <= 2 or dim == 1:
         return np.outer(np.linspace(-1, 1, k), np.eye(dim)[0])
-    cloud = random_in_ball(max(_CLOUD, 16 * k), dim, np.random.default_rng(0))
+    cloud = random_in_ball(max(_CANDIDATES, 16 * k), dim, np.random.default_rng(0))
     centres = cloud[spread_among(cloud, k)]
-    for _ in range(30):
+    for _ in range(_LLOYD_ROUNDS):
         cells = scipy.cluster.vq.vq(cloud, centres)[0]
         totals = centres.copy()  # a centre counts in its own cell, so that none is empty
         np.add.at(totals, cells, cloud)
@@ -33,13 +37,13 @@ def spread_in_ball(k: int, dim: int) -> Floats:
 
 @lru_cache(maxsize=64)
 def spread_in_simplex(k: int, categories: int) -> Floats:
-    """The vertices, the first category's last; then each point is the farthest in Hellinger distance."""
+    """Spread k laws: the vertices, the first category's last, then farthest-first in Hellinger distance."""
     if categories == 2:
         first = np.sin(np.linspace(0, np.pi / 2, k)) ** 2
         return np.column_stack([first, 1 - first])
     rng = np.random.default_rng(0)
-    roots = np.abs(rng.normal(size=(_CLOUD, categories)))
-    roots[(rng.random(roots.shape) < 0.25) & (roots < roots.max(axis=1, keepdims=True))] = 0  # onto the faces
+    roots = np.abs(rng.normal(size=(_CANDIDATES, categories)))
+    roots[(rng.random(roots.shape) < _ZERO_SHARE) & (roots < roots.max(axis=1, keepdims=True))] = 0
     roots = np.vstack(
         [np.roll(np.eye(categories), -1, axis=0), roots / np.linalg.norm(roots, axis=1)[:, None]]
     )

@@ -18,17 +18,13 @@ Divergence = Literal["tv", "hellinger", "kl", "chi2", "renyi"]
 WHERE_ATOMS_GO = "A family holds no parameter values: give those to Mixture(family, atoms)"
 # Error allowance, relative. The closed forms avoid cancellation, and are tested against mpmath.
 _FORMULA_ERROR = 1e-12
+_NODES, _ROUGH_NODES = 12, 6  # Error allowance: each Gauss node in a panel gives about one digit.
 
 
-class Family(ABC):
-    """Laws indexed by an atom θ. Instances are immutable and hashable."""
-
-    divergence_method: ClassVar[str] = "formula"
-    observation_dtype: ClassVar[type] = np.float64
-    light_tails: ClassVar[bool] = False
+class _ChecksArguments:
+    """Turns the TypeError for a constructor's unexpected arguments into a ValueError with advice."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        """Refuse arguments that the family does not take. They are usually meant for a Mixture."""
         if args or kwargs:  # Copying and unpickling pass none.
             signature = inspect.signature(cls.__init__)
             try:
@@ -38,32 +34,151 @@ class Family(ABC):
                 raise ValueError(f"{cls.__name__} takes {accepted} ({error}). {WHERE_ATOMS_GO}") from None
         return super().__new__(cls)
 
+
+class Family(_ChecksArguments, ABC):
+    """The base class of families of laws, each law indexed by an atom θ.
+
+    Subclasses must be immutable and hashable, as a frozen dataclass is. For a law that SciPy has,
+    `ScipyFamily` needs no subclass.
+
+    Attributes
+    ----------
+    divergence_method : str
+        The method that Estimates of divergences between two members report.
+    observation_dtype : type
+        The type of the observations that an estimator is given.
+    light_tails : bool
+        Whether tails are known to be as light as normal or Poisson ones on the natural scale, so that a
+        long mixture may be cut into windows.
+
+    References
+    ----------
+    Section 1 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> isinstance(pm.Poisson(), pm.families.Family)
+    True
+    >>> pm.Poisson().check_atoms([0, 2])
+    array([0., 2.])
+    """
+
+    divergence_method: ClassVar[str] = "formula"
+    observation_dtype: ClassVar[type] = np.float64
+    light_tails: ClassVar[bool] = False
+
+    def __init__(self) -> None:
+        """A family has no settings unless its subclass gives it some."""
+
     @abstractmethod
     def check_atoms(self, atoms: ArrayLike) -> Floats:
-        """The atoms as an array, or a ValueError that says which is outside the family."""
+        """Convert atoms to an array, or raise a ValueError that says which is outside the family.
+
+        Parameters
+        ----------
+        atoms : array_like
+            The atoms as the user gave them.
+
+        Returns
+        -------
+        numpy.ndarray
+            A new array of floats, with one entry or row for each atom.
+        """
 
     @abstractmethod
     def check_observations(self, x: ArrayLike) -> Floats:
-        """The observations as an array, or a ValueError that says which no member could give."""
+        """Convert observations to an array, or raise a ValueError that says which no member could give.
+
+        Parameters
+        ----------
+        x : array_like
+            The observations as the user gave them.
+
+        Returns
+        -------
+        numpy.ndarray
+            A new array of floats, with one entry or row for each observation.
+        """
 
     @abstractmethod
     def log_ratios(self, atoms: Floats, x: Floats) -> Floats:
-        """Log-likelihoods, observations by sorted distinct atoms, less any constant for each row."""
+        """Compute log-likelihoods, up to any constant for each observation.
+
+        Parameters
+        ----------
+        atoms : numpy.ndarray
+            Sorted distinct atoms.
+        x : numpy.ndarray
+            Checked observations.
+
+        Returns
+        -------
+        numpy.ndarray
+            Observations by atoms.
+        """
 
     @abstractmethod
     def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
-        """One observation for each parameter."""
+        """Draw one observation for each parameter.
+
+        Parameters
+        ----------
+        thetas : numpy.ndarray
+            Checked atoms, in any order.
+        rng : numpy.random.Generator
+            The source of randomness.
+
+        Returns
+        -------
+        numpy.ndarray
+            The observations as floats, in the order of `thetas`.
+        """
 
     @abstractmethod
     def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
-        """The Rényi divergence of order ½ between two members."""
+        """Compute the Rényi divergence of order ½ between members (Definition 1.2).
+
+        Parameters
+        ----------
+        first, second : array_like
+            Atoms, which are broadcast against each other.
+
+        Returns
+        -------
+        numpy.ndarray
+            The divergences in nats.
+        """
 
     def pairwise_renyi(self, atoms: Floats) -> Floats:
-        """That divergence between every two atoms, whether they are numbers or vectors."""
+        """Compute the Rényi divergence of order ½ between every two atoms.
+
+        Parameters
+        ----------
+        atoms : numpy.ndarray
+            k atoms, which may be numbers or vectors.
+
+        Returns
+        -------
+        numpy.ndarray
+            A symmetric k×k matrix.
+        """
         return np.array([self.renyi(atom, atoms).reshape(len(atoms), -1).sum(axis=1) for atom in atoms])
 
     def divergence(self, name: Divergence, pair: Floats) -> tuple[float, float]:
-        """From `pair[0]` to a different `pair[1]`: the value and its error."""
+        """Compute a divergence from one member to another.
+
+        Parameters
+        ----------
+        name : {"tv", "hellinger", "kl", "chi2", "renyi"}
+            The divergence.
+        pair : numpy.ndarray
+            Two different atoms.
+
+        Returns
+        -------
+        value, error : float
+            The divergence and its absolute error.
+        """
         renyi = float(self.renyi(*pair).sum())
         with np.errstate(over="ignore"):
             if name in ("renyi", "hellinger"):
@@ -73,13 +188,32 @@ class Family(ABC):
         return float(value), _FORMULA_ERROR * float(value) if value < np.inf else 0.0
 
     def formulas(self, first: Floats, second: Floats) -> dict[str, float]:
-        """`tv`, `kl` and `chi2`, to 12 digits."""
+        """Evaluate the closed forms that `divergence` uses, to 12 digits.
+
+        Parameters
+        ----------
+        first, second : numpy.ndarray
+            Two different atoms.
+
+        Returns
+        -------
+        dict
+            The divergences "tv", "kl" and "chi2" from the first to the second.
+        """
         raise NotImplementedError(f"{self!r} has no formulas for TV, KL and χ²")
 
     def regret_transfer(self, atoms: Floats) -> tuple[float, Floats] | None:
-        """A factor and the atoms of a less noisy mixture, or None where the paper proves no such bound.
+        """Give the less noisy mixture whose log(1 + χ²), times a factor, bounds the regret gap (Section 3).
 
-        The regret gap is at most the factor times that mixture's log(1 + χ²).
+        Parameters
+        ----------
+        atoms : numpy.ndarray
+            The mixture's atoms.
+
+        Returns
+        -------
+        tuple or None
+            The factor and that mixture's atoms, or None where the paper proves no such bound.
         """
         return None
 
@@ -103,27 +237,96 @@ class Family(ABC):
 
     @abstractmethod
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
-        """The table for sorted distinct atoms: to 12 digits, or about 6 if `rough`, or to its own `error`."""
+        """Discretise the laws on quadrature nodes that are fine enough for one mixture.
+
+        Parameters
+        ----------
+        atoms : numpy.ndarray
+            Sorted distinct atoms.
+        counts : numpy.ndarray
+            Their counts.
+        rough : bool, optional
+            Use fewer nodes, for about 6 digits instead of 12.
+
+        Returns
+        -------
+        Channel
+            The mass of each atom on each node. If it has fewer digits, its `error` says so.
+        """
 
 
 class ScalarFamily(Family):
-    """One real parameter and a monotone likelihood ratio."""
+    """The base class of families with one real parameter and a monotone likelihood ratio.
+
+    A subclass gives its natural scale and its log-likelihoods, and inherits a channel of Gauss panels.
+
+    Attributes
+    ----------
+    discrete : bool
+        Whether the observations are whole numbers.
+
+    References
+    ----------
+    The models of Corollary 1.6 of arXiv:2509.12584 are of this kind.
+
+    Examples
+    --------
+    >>> isinstance(pm.Poisson(), pm.families.ScalarFamily)
+    True
+    >>> pm.Poisson().to_natural([1, 4])
+    array([2., 4.])
+    """
 
     discrete: ClassVar[bool]
 
     @abstractmethod
     def to_natural(self, theta: ArrayLike) -> Floats:
-        """The scale on which the noise has standard deviation about 1."""
+        """Map atoms to the natural scale, on which the noise has a standard deviation of about 1.
+
+        Parameters
+        ----------
+        theta : array_like
+            Atoms.
+
+        Returns
+        -------
+        numpy.ndarray
+            Their positions, which increase with θ.
+        """
 
     @abstractmethod
     def from_natural(self, position: ArrayLike) -> Floats:
-        """The inverse of `to_natural`; positions outside the family go to its edge."""
+        """Invert `to_natural`.
+
+        Parameters
+        ----------
+        position : array_like
+            Positions on the natural scale.
+
+        Returns
+        -------
+        numpy.ndarray
+            Atoms. A position outside the family gives the atom at its edge.
+        """
 
     @abstractmethod
     def log_likelihoods(self, atoms: Floats, x: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
-        """At each x + offset, the log-density of a near atom and every atom's log-ratio to it.
+        """Compute log-densities as a common part and each atom's difference from it, so that neither rounds.
 
-        The point comes in two parts so that a small offset from a large x is not rounded.
+        Parameters
+        ----------
+        atoms : numpy.ndarray
+            Sorted distinct atoms.
+        x, offset : numpy.ndarray
+            The points are x + offset. They come in two parts so that a small offset from a large x is kept.
+            A discrete family must interpolate smoothly between whole numbers.
+
+        Returns
+        -------
+        base : numpy.ndarray
+            At each point, the log-density of an atom near it.
+        ratios : numpy.ndarray
+            Points by atoms: each atom's log-likelihood ratio to that one.
         """
 
     def check_atoms(self, atoms: ArrayLike) -> Floats:
@@ -136,11 +339,22 @@ class ScalarFamily(Family):
         return self.log_likelihoods(atoms, x, 0.0)[1]
 
     def panel_edges(self, atoms: Floats) -> Floats:
-        """Sorted observations that span the atoms' mass, with each density smooth between two of them."""
+        """Choose the quadrature panels to start from.
+
+        Parameters
+        ----------
+        atoms : numpy.ndarray
+            Sorted distinct atoms.
+
+        Returns
+        -------
+        numpy.ndarray
+            Sorted observations that span the atoms' mass. Every density is smooth between two of them.
+        """
         return natural_edges(self, atoms)
 
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
-        return panel_channel(self, atoms, counts, order=6 if rough else 12)
+        return panel_channel(self, atoms, counts, order=_ROUGH_NODES if rough else _NODES)
 
 
 def nearest(atoms: Floats, x: Floats) -> Floats:

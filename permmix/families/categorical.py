@@ -11,10 +11,26 @@ from permmix.channel import Channel, Patch
 from permmix.families._quadrature.integrands import LOG_INTEGRANDS, renyi_from
 from permmix.families.base import Family
 
+_SUM_TOLERANCE = 1e-6  # How far from 1 an atom's sum may be. It admits single precision.
+_SUM_ROUNDING = 1e-14  # A sum this close to 1 is left alone, so that checking twice changes nothing.
+
 
 @dataclass(frozen=True)
 class Categorical(Family):
-    """Atoms are probability vectors, of shape (k, m). An observation is a category from 0 to m − 1."""
+    """The laws on m categories. Atoms are probability vectors, of shape (k, m).
+
+    An observation is a category from 0 to m − 1. Each atom must sum to 1 within 10⁻⁶, and is rescaled.
+
+    References
+    ----------
+    Definition 1.4 of arXiv:2509.12584, with sums in place of integrals.
+
+    Examples
+    --------
+    >>> mix = pm.Mixture(pm.Categorical(), [[0.75, 0.25], [0.25, 0.75]])
+    >>> pm.spectrum(mix).eigenvalues
+    array([1.  , 0.25])
+    """
 
     observation_dtype = np.int64
 
@@ -24,9 +40,9 @@ class Categorical(Family):
             raise ValueError(f"atoms must be probability vectors, of shape (k, m), not {masses.shape}")
         require(masses >= 0, masses, "probabilities must not be negative")
         totals = masses.sum(axis=1)
-        require(np.abs(totals - 1) <= 1e-6, totals, "each atom's probabilities must sum to 1")
-        # Single precision is rescaled. Sums that are 1 to rounding stay, so that checking twice is harmless.
-        return masses / np.where(np.abs(totals - 1) > 1e-14, totals, 1)[:, None] + 0.0
+        require(np.abs(totals - 1) <= _SUM_TOLERANCE, totals, "each atom's probabilities must sum to 1")
+        masses[masses == 0] = 0.0  # −0 would make two equal atoms look distinct.
+        return masses / np.where(np.abs(totals - 1) > _SUM_ROUNDING, totals, 1)[:, None]
 
     def check_observations(self, x: ArrayLike) -> Floats:
         x = scalars(x, "observations")

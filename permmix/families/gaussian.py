@@ -13,12 +13,30 @@ from permmix.channel import Channel
 from permmix.families._quadrature.vector_means import vector_channel
 from permmix.families.base import ScalarFamily, nearest, single_number
 
-_LIMIT = 1e14
+_MAX_SIGMAS = 1e14  # The limit on distances from 0. Beyond it, floats are over σ/100 apart.
 
 
 @dataclass(frozen=True)
 class Gaussian(ScalarFamily):
-    """N(θ, sigma²). Atoms are means, of shape (k,), or (k, d) for N(θ, sigma² I)."""
+    """The normal laws N(θ, sigma²) with a known variance. Atoms are means.
+
+    Atoms of shape (k,) are scalar means. Those of shape (k, d) are the means of N(θ, sigma² I).
+
+    Parameters
+    ----------
+    sigma : float, optional
+        The noise's standard deviation, from 1e-100 to 1e100. Means lie within 10¹⁴ sigma of 0.
+
+    References
+    ----------
+    Corollary 1.6 and Lemma 3.1 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> mix = pm.Mixture(pm.Gaussian(sigma=2.0), [0, 6])
+    >>> round(pm.log1p_chi2(mix).value, 4)
+    0.4974
+    """
 
     sigma: float = 1.0
     discrete = False
@@ -58,9 +76,9 @@ class Gaussian(ScalarFamily):
             return super().log_ratios(atoms, x)
         near = atoms[scipy.spatial.distance.cdist(x, atoms).argmin(axis=1)]
         ratios = np.zeros((len(x), len(atoms)))
-        for means, own, seen in zip(atoms.T, near.T, x.T, strict=True):
+        for means, own, observed in zip(atoms.T, near.T, x.T, strict=True):
             apart = (means - own[:, None]) / self.sigma
-            ratios += apart * ((seen - own)[:, None] / self.sigma - apart / 2)
+            ratios += apart * ((observed - own)[:, None] / self.sigma - apart / 2)
         return ratios
 
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
@@ -72,7 +90,7 @@ class Gaussian(ScalarFamily):
         return rng.normal(thetas, self.sigma)
 
     def renyi(self, first: ArrayLike, second: ArrayLike) -> Floats:
-        """Coordinate by coordinate: for vector means, sum over the last axis."""
+        """Return the divergence coordinate by coordinate. For vector means, sum over the last axis."""
         return (np.subtract(first, second, dtype=float) / self.sigma) ** 2 / 4
 
     def formulas(self, first: Floats, second: Floats) -> dict[str, float]:
@@ -91,5 +109,9 @@ class Gaussian(ScalarFamily):
 
     def _within_limit(self, given: ArrayLike, name: str) -> Floats:
         values = numbers_or_vectors(given, name)
-        require(np.abs(values) <= _LIMIT * self.sigma, values, f"{name} must be within {_LIMIT:g} sigma of 0")
+        require(
+            np.abs(values) <= _MAX_SIGMAS * self.sigma,
+            values,
+            f"{name} must be within {_MAX_SIGMAS:g} sigma of 0",
+        )
         return values

@@ -11,25 +11,37 @@ from permmix._numerics.types import Floats
 from permmix.families._quadrature.integrands import log_kl_term
 from permmix.families.base import ScalarFamily
 
-_LEAST, _LIMIT = 1e-60, 1e60
+_MIN_SCALE, _MAX_SCALE = 1e-60, 1e60  # The limits keep every squared ratio within float64's range.
 
 
 @dataclass(frozen=True)
 class GaussianScale(ScalarFamily):
-    """N(0, σ²). Atoms are standard deviations, and the oracles estimate σ. All that counts of X is |X|."""
+    """The centred normal laws N(0, σ²). Atoms are standard deviations, from 1e-60 to 1e60.
+
+    The oracles estimate σ, and depend on an observation only through its absolute value.
+
+    References
+    ----------
+    The normal variance model of Corollary 1.6 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> round(pm.renyi_half(pm.GaussianScale(), 1, 2).value, 4)  # log(5/4)
+    0.2231
+    """
 
     discrete = False
 
     def check_atoms(self, atoms: ArrayLike) -> Floats:
         scales = super().check_atoms(atoms)
         require(scales > 0, scales, "standard deviations must be positive")
-        rule = f"standard deviations must be from {_LEAST:g} to {_LIMIT:g}"
-        require((scales >= _LEAST) & (scales <= _LIMIT), scales, rule)
+        rule = f"standard deviations must be from {_MIN_SCALE:g} to {_MAX_SCALE:g}"
+        require((scales >= _MIN_SCALE) & (scales <= _MAX_SCALE), scales, rule)
         return scales
 
     def check_observations(self, x: ArrayLike) -> Floats:
         x = super().check_observations(x)
-        require(np.abs(x) <= 1e3 * _LIMIT, x, f"observations must be within {1e3 * _LIMIT:g} of 0")
+        require(np.abs(x) <= 1e3 * _MAX_SCALE, x, f"observations must be within {1e3 * _MAX_SCALE:g} of 0")
         return np.abs(x)
 
     def to_natural(self, theta: ArrayLike) -> Floats:
@@ -39,6 +51,7 @@ class GaussianScale(ScalarFamily):
         return np.exp(np.asarray(position, dtype=float) / np.sqrt(2))
 
     def panel_edges(self, atoms: Floats) -> Floats:
+        """Return powers of 2, up to at least 16 standard deviations for each atom."""
         octaves = np.unique(np.floor(np.log2(atoms)))
         return np.append(0.0, 2 ** np.unique(octaves[:, None] + np.arange(6)))
 
@@ -64,7 +77,7 @@ class GaussianScale(ScalarFamily):
         spread = np.log1p((high - low) / low)
         # TV is the normal mass between the densities' crossing, in units of the one scale and of the other.
         start = np.sqrt(2 * spread / np.expm1(2 * spread))
-        width = min(start * np.expm1(spread), 9.0)
+        width = min(start * np.expm1(spread), 9.0)  # Error allowance: the normal tail past 9 is 1e-19.
         nodes, weights = roots_legendre(40)
         tv = width * weights @ np.exp(-((start + width * (nodes + 1) / 2) ** 2) / 2) / np.sqrt(2 * np.pi)
         excess = (first - second) / second * (first + second) / second  # the ratio of variances, less 1

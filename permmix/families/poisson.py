@@ -7,16 +7,26 @@ from numpy.typing import ArrayLike
 from scipy.special import roots_legendre
 
 from permmix._numerics.checks import require
-from permmix._numerics.stirling import log_poisson_peak
+from permmix._numerics.stirling import log_poisson_peak, log_ratio_and_deviance
 from permmix._numerics.types import Floats
 from permmix.families.base import ScalarFamily, nearest
 
-_LIMIT = 1e14
+_MAX_RATE = 1e14  # Float64 holds every count that such a rate can give exactly.
 
 
 @dataclass(frozen=True)
 class Poisson(ScalarFamily):
-    """Poi(θ). Atoms are rates, and 0 is allowed."""
+    """The Poisson laws Poi(θ). Atoms are rates from 0 to 10¹⁴, and observations are counts.
+
+    References
+    ----------
+    Corollary 1.6 and Lemma 3.2 of arXiv:2509.12584.
+
+    Examples
+    --------
+    >>> pm.spectrum(pm.Mixture(pm.Poisson(), [0, np.log(3)])).eigenvalues
+    array([1. , 0.5])
+    """
 
     discrete = True
     observation_dtype = np.int64
@@ -25,14 +35,14 @@ class Poisson(ScalarFamily):
     def check_atoms(self, atoms: ArrayLike) -> Floats:
         rates = super().check_atoms(atoms)
         require(rates >= 0, rates, "Poisson rates must not be negative")
-        require(rates <= _LIMIT, rates, f"Poisson rates must be at most {_LIMIT:g}")
+        require(rates <= _MAX_RATE, rates, f"Poisson rates must be at most {_MAX_RATE:g}")
         return rates
 
     def check_observations(self, x: ArrayLike) -> Floats:
         x = super().check_observations(x)
         require(x >= 0, x, "Poisson observations must not be negative")
         require(x == np.round(x), x, "Poisson observations must be whole numbers")
-        require(x <= 2 * _LIMIT, x, f"Poisson observations must be at most {2 * _LIMIT:g}")
+        require(x <= 2 * _MAX_RATE, x, f"Poisson observations must be at most {2 * _MAX_RATE:g}")
         return x
 
     def to_natural(self, theta: ArrayLike) -> Floats:
@@ -51,10 +61,10 @@ class Poisson(ScalarFamily):
         if len(rates):
             near = nearest(rates, count)
             excess = (x - near) + offset
-            slope, deviance = _log_ratio(rates, near[:, None], rates - near[:, None])
+            slope, deviance = log_ratio_and_deviance(rates, near[:, None], rates - near[:, None])
             ratios[:, -len(rates) :] = excess[:, None] * slope - deviance
             positive = np.where(zero, 1.0, count)
-            base = log_poisson_peak(positive) - _log_ratio(near, positive, -excess)[1]
+            base = log_poisson_peak(positive) - log_ratio_and_deviance(near, positive, -excess)[1]
         ratios[zero], base[zero] = atoms[0] - atoms, -atoms[0]
         return base, ratios
 
@@ -71,9 +81,9 @@ class Poisson(ScalarFamily):
         if low == 0:
             kl, chi2 = (high, np.expm1(high)) if first == 0 else (np.inf, np.inf)
             return {"tv": -np.expm1(-high), "kl": kl, "chi2": chi2}
-        slope, deviance = _log_ratio(second, first, second - first)
+        slope, deviance = log_ratio_and_deviance(second, first, second - first)
         return {
-            "tv": _passing(int((second - first) / slope), low, high),
+            "tv": _fall_in_cdf(int((second - first) / slope), low, high),
             "kl": float(deviance),
             "chi2": float(np.expm1((first - second) ** 2 / second)),
         }
@@ -87,19 +97,11 @@ class Poisson(ScalarFamily):
         return 10 * max(atoms.max(), 1)
 
 
-def _log_ratio(top: Floats, bottom: Floats, difference: Floats) -> tuple[Floats, Floats]:
-    """log(top/bottom) and difference − bottom · log(top/bottom), both to relative accuracy."""
-    v = difference / (top + bottom)
-    close = np.abs(v) < 0.1
-    tail = 2 * v**3 * np.polyval(1 / np.arange(17.0, 2, -2), v * v)  # 2 artanh v − 2v
-    slope = np.where(close, 2 * v + tail, np.log(top) - np.log(bottom))
-    return slope, np.where(close, difference * v - bottom * tail, difference - bottom * slope)
-
-
-def _passing(count: int, low: float, high: float) -> float:
+def _fall_in_cdf(count: int, low: float, high: float) -> float:
     """How far P(X ≤ count) falls from rate `low` to `high`: the integral of P(X = count) over the rate."""
     if count == 0:
         return float(-np.exp(-low) * np.expm1(low - high))
+    # Error allowance: this far from its peak, the integrand is under 1e-15.
     reach = 10 * np.sqrt(count) + 30
     start = max(low, count - reach)
     width = min(high, count + reach) - start
@@ -107,5 +109,11 @@ def _passing(count: int, low: float, high: float) -> float:
     excess, peak = (start - count) + width * (nodes + 1) / 2, np.array([float(count)])
     rates = start + width * (nodes + 1) / 2
     return min(
-        float(width / 2 * weights @ np.exp(log_poisson_peak(peak) - _log_ratio(rates, peak, excess)[1])), 1.0
+        float(
+            width
+            / 2
+            * weights
+            @ np.exp(log_poisson_peak(peak) - log_ratio_and_deviance(rates, peak, excess)[1])
+        ),
+        1.0,
     )

@@ -25,6 +25,8 @@ CASES = {
         [[0.1, 0.9, 0], [0.5, 0.2, 0.3], [0.2, 0, 0.8]],
         lambda x, p: p[x.astype(int)],
     ),
+    "built-in binomial": (pm.Binomial(6), [0, 0.4, 0.9], lambda x, p: stats.binom.pmf(x, 6, p)),
+    "certain success": (pm.Binomial(30), [0.85, 0.95, 1], lambda x, p: stats.binom.pmf(x, 30, p)),
     "laplace": scipy_case(stats.laplace, [-2, 0, 3]),
     "student": scipy_case(lambda t: stats.t(3, t), [-2, 0, 3]),
     "gamma": scipy_case(stats.gamma, [0.5, 2, 6]),

@@ -27,7 +27,12 @@ NOT_CONVERTIBLE = {
     "nchypergeom_wallenius",
     "poisson_binom",
 }
-REFUSED = {"vonmises": "does not decay"}
+REFUSED = {
+    "vonmises": "does not decay",
+    # SciPy 1.17 cannot shift a distribution class that has a parameter named p.
+    ("genhyperbolic", "class"): "SciPy cannot find the quantiles",
+    ("geninvgauss", "class"): "SciPy cannot find the quantiles",
+}
 TRANSFORMS = {
     "plain": lambda law: law,
     "truncate": lambda law: stats.truncate(law, lb=0.3, ub=2.5),
@@ -63,6 +68,11 @@ def by_summing(p, q):
         return np.log1p((1 - 2 * harmonic(p, q).sum()) ** 2)
 
 
+def density(law, x):
+    """The rule comes closer to 0 than SciPy's ncf can be evaluated, and too close to matter."""
+    return law.pdf(np.where(np.abs(x) < 1e-100, 1e-100, x))
+
+
 def by_tanh_sinh(first, second, breaks=(), accuracy=1e-10):
     """Pieces on which the rule does not converge, as at a kink, are halved."""
     with warnings.catch_warnings(action="ignore"):
@@ -73,7 +83,7 @@ def by_tanh_sinh(first, second, breaks=(), accuracy=1e-10):
         low, high, overlap = cuts[:-1], cuts[1:], 0.0
         for _ in range(30):
             pieces = integrate.tanhsinh(
-                lambda x: harmonic(first.pdf(x), second.pdf(x)),
+                lambda x: harmonic(density(first, x), density(second, x)),
                 low,
                 high,
                 atol=accuracy / 1000,
@@ -159,7 +169,7 @@ def check_transform(name, transform):
     def make(theta):
         return TRANSFORMS[transform](CLASSES[name](theta))
 
-    breaks = [39.99, 40, 40.01, 89, 90, 91, 92, 93] if transform == "Mixture" else []
+    breaks = {"Mixture": [-1, 0, 2, 3, 39.99, 40, 40.01, 89, 90, 91, 92, 93], "abs": [1]}.get(transform, [])
     assert_close(value_of(make, [0, 1]), by_tanh_sinh(make(0.0), make(1.0), breaks))
 
 
@@ -206,7 +216,7 @@ class FailsBelow(stats.rv_continuous):
     """A normal law whose density overflows more than 6.5 below its mean, where the mass is 4e-11."""
 
     def _pdf(self, x):
-        if (x < -6.5).any():
+        if np.any(x < -6.5):
             raise OverflowError("too large")
         return stats.norm.pdf(x)
 

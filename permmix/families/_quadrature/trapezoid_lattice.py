@@ -4,7 +4,7 @@ Nodes are kept only where two atoms are confused often enough to matter. What an
 elsewhere becomes one node of its own.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 
@@ -16,9 +16,9 @@ from permmix._numerics.types import Floats, Ints
 from permmix.channel import Channel, Patch
 from permmix.flows import log_flows
 
-MAX_ENTRIES = 10**8  # nodes times the atoms that matter at each
-_GROWTH = 1.3
-_PATCH = 8192  # nodes
+MAX_TABLE_ENTRIES = 10**8  # The limit on nodes times the atoms that matter at each.
+_GROWTH = 1.3  # Heuristic: how much finer each lattice is than the last.
+_PATCH_NODES = 8192  # Heuristic: trades the overhead of a patch against the atoms that it must hold.
 # Hexagonal and body-centred: the sparsest lattices whose shortest dual vector is 1.
 _BASES = {
     2: np.array([[2, 0], [1, np.sqrt(3)]]) / np.sqrt(3),
@@ -26,38 +26,56 @@ _BASES = {
 }
 
 
+@dataclass(frozen=True)
+class _Accuracy:
+    """Where refinement starts and stops. Errors are the flows' relative change between two lattices."""
+
+    first_fineness: float  # heuristic: a lattice errs by about exp(−fineness)
+    likely_refinements: int  # cost model: how many finer lattices usually follow
+    depth: float  # error allowance: nodes this many nats below the flows that matter are left out
+    required_error: float
+    best_error: float
+    cheap_entries: float  # cost model: past `required_error`, only a table this small is refined
+
+
+_USUAL = _Accuracy(10.0, 2, depth=33.0, required_error=3e-8, best_error=1e-12, cheap_entries=1e6)
+_ROUGH = _Accuracy(5.0, 1, depth=14.0, required_error=3e-3, best_error=1e-6, cheap_entries=3e4)
+
+
 class QuadratureLimitError(ValueError):
     """The means are past the limits of exact quadrature, and can only be sampled."""
 
 
 def lattice_channel(points: Floats, counts: Ints, rough: bool) -> Channel:
-    return _refine(points.tobytes(), counts.tobytes(), rough)
+    """Build the channel of unit normals centred at `points`, or raise a QuadratureLimitError."""
+    return _converged_channel(points.tobytes(), counts.tobytes(), rough)
 
 
 @lru_cache(maxsize=1)  # the spectrum and χ² of a mixture are usually wanted together
-def _refine(point_bytes: bytes, count_bytes: bytes, rough: bool) -> Channel:
+def _converged_channel(point_bytes: bytes, count_bytes: bytes, rough: bool) -> Channel:
     counts = np.frombuffer(count_bytes, np.int64)
     points = np.frombuffer(point_bytes).reshape(len(counts), -1)
     links = pair_flows(points, np.log(counts))[0]
     paths = bottlenecks(links)
-    shape = _shape(points, links >= paths - 2)  # far apart, the 2 is lost to rounding
-    # The rule errs by about exp(−fineness). Work goes on past `enough` only while it is cheap.
-    fineness, depth, enough, best, cheap = (
-        (5.0, 14.0, 3e-3, 1e-6, 3e4) if rough else (10.0, 33.0, 3e-8, 1e-12, 1e6)
-    )
-    before, last = None, fineness * _GROWTH ** (1 if rough else 2)
+    shape = _lattice_basis(points, links >= paths - 2)  # far apart, the 2 is lost to rounding
+    accuracy = _ROUGH if rough else _USUAL
+    fineness, depth = accuracy.first_fineness, accuracy.depth
+    before, last = None, fineness * _GROWTH**accuracy.likely_refinements
     while True:
         # Refuse now if the lattice on which this is likely to end will not fit.
-        room = MAX_ENTRIES * min(fineness / last, 1) ** points.shape[1]
-        channel = _channel(points, counts, shape * (2 * np.pi**2 / fineness), paths - depth, depth, room)
+        max_entries = MAX_TABLE_ENTRIES * min(fineness / last, 1) ** points.shape[1]
+        channel = _channel_on_lattice(
+            points, counts, shape * (2 * np.pi**2 / fineness), paths - depth, depth, max_entries
+        )
         flows = log_flows(channel)
         if before is not None:
             scale = bottlenecks(flows)
             change = float(np.abs(np.exp(flows - scale) - np.exp(before - scale)).max())
-            if change < best or (change < enough and sum(p.ratios.size for p in channel.patches) > cheap):
-                return replace(channel, error=max(change, best), flows=flows)
+            costly = sum(patch.ratios.size for patch in channel.patches) > accuracy.cheap_entries
+            if change < accuracy.best_error or (change < accuracy.required_error and costly):
+                return replace(channel, error=max(change, accuracy.best_error), flows=flows)
         before, fineness = flows, fineness * _GROWTH
-        del channel
+        del channel  # Free its table before building a larger one.
 
 
 def pair_flows(points: Floats, log_counts: Floats) -> tuple[Floats, Floats]:
@@ -79,7 +97,7 @@ def bottlenecks(links: Floats) -> Floats:
     return paths
 
 
-def _shape(points: Floats, neighbours: np.ndarray) -> Floats:
+def _lattice_basis(points: Floats, neighbours: np.ndarray) -> Floats:
     """A basis that is finest along the longest moves: a move of δ puts a pole π/δ off the real axis."""
     first, second = np.nonzero(neighbours)
     moves = points[first] - points[second]
@@ -91,17 +109,20 @@ def _shape(points: Floats, neighbours: np.ndarray) -> Floats:
     return _BASES[dim] @ turn @ (axes / widths[:, None])
 
 
-def _channel(
-    points: Floats, counts: Ints, basis: Floats, floors: Floats, depth: float, room: float
+def _channel_on_lattice(
+    points: Floats, counts: Ints, basis: Floats, floors: Floats, depth: float, max_entries: float
 ) -> Channel:
-    """Where atom a leads, a node is needed if the log of b's weighted density reaches floors[a, b]."""
+    """Tabulate the masses on the needed nodes of one lattice.
+
+    Where atom a is likeliest, a node is needed if the log of b's weighted density reaches floors[a, b].
+    """
     k, dim = points.shape
     side, log_counts = 16 if dim == 2 else 8, np.log(counts)
-    centres, near = _cells(points, log_counts, basis, floors, depth, side, room)
+    centres, near = _needed_blocks(points, log_counts, basis, floors, depth, side, max_entries)
     offsets = (np.array(list(product(range(side), repeat=dim))) - (side - 1) / 2) @ basis
     volume = np.linalg.slogdet(basis)[1] - dim / 2 * np.log(2 * np.pi)
     patches, rest = [], np.ones(k)
-    cells = _PATCH // side**dim
+    cells = _PATCH_NODES // side**dim
     for start in range(0, len(centres), cells):
         group = slice(start, start + cells)
         atoms = np.flatnonzero(near[group].any(axis=0))
@@ -120,8 +141,14 @@ def _channel(
     return Channel(tuple(patches), counts)
 
 
-def _cells(
-    points: Floats, log_counts: Floats, basis: Floats, floors: Floats, depth: float, side: int, room: float
+def _needed_blocks(
+    points: Floats,
+    log_counts: Floats,
+    basis: Floats,
+    floors: Floats,
+    depth: float,
+    side: int,
+    max_entries: float,
 ) -> tuple[Floats, np.ndarray]:
     """Centres of the blocks of sideᵈ nodes that may be needed, and which atoms matter in each."""
     k, dim = points.shape
@@ -146,13 +173,14 @@ def _cells(
         confused = np.minimum(upper, log_counts) >= floors[leader]
         kept = confused.any(axis=1)
         centres, near = centres[kept], (confused | (lead > -depth))[kept]
-        # Blocks whose centres are needed give a fair estimate of the table long before it is known.
+        # Cost model: blocks whose centres are needed estimate the table's size long before it is known.
+        # The estimate is trusted past 300 blocks, and only within a factor of 3 until they are smallest.
         likely = near[(joint >= floors[leader]).any(axis=1)[kept]].sum() * size**dim
-        crowded = len(centres) * max(2 * side**dim, 4 * k * 2**dim) > MAX_ENTRIES
-        if crowded or (len(centres) > 300 and likely > room * (1 if size == side else 3)):
+        too_many_blocks = len(centres) * max(2 * side**dim, 4 * k * 2**dim) > MAX_TABLE_ENTRIES
+        if too_many_blocks or (len(centres) > 300 and likely > max_entries * (1 if size == side else 3)):
             raise QuadratureLimitError(
-                f"{k} means placed like this in {dim} dimensions are past the limit of {MAX_ENTRIES:g} "
-                "table entries, since the step shrinks with the widest gap between them: "
+                f"{k} means placed like this in {dim} dimensions are past the limit of {MAX_TABLE_ENTRIES:g} "
+                "table entries, since the step shrinks with the widest spacing between them: "
                 "use a product grid, or permmix.sampled"
             )
     return centres, near

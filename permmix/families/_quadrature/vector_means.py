@@ -9,14 +9,15 @@ from permmix.channel import Channel, Patch
 from permmix.families._quadrature.trapezoid_lattice import QuadratureLimitError, lattice_channel
 from permmix.flows import centred_factor, log_flows
 
-Line = Callable[[Floats, Ints, bool], Channel]
-MAX_SPAN = 3
+ScalarChannel = Callable[[Floats, Ints, bool], Channel]
+MAX_SPAN = 3  # The limit on the dimension of a lattice.
+_FLAT = 1e-13  # Error allowance: a relative extent this small is rounding, and counts only by its square.
 
 
-def vector_channel(means: Floats, counts: Ints, rough: bool, line: Line) -> Channel:
-    """`means` are sorted and distinct. `line` makes the channel of scalar means."""
+def vector_channel(means: Floats, counts: Ints, rough: bool, scalar_channel: ScalarChannel) -> Channel:
+    """Build the channel of sorted distinct `means`. `scalar_channel` builds that of scalar means."""
     # A product has flows but no nodes, and the regret gap, which is what asks for `rough`, needs nodes.
-    if not rough and (product := _product(means, counts, line)):
+    if not rough and (product := _product_channel(means, counts, scalar_channel)):
         return product
     points = in_span(means)
     if points.shape[1] > MAX_SPAN:
@@ -27,7 +28,7 @@ def vector_channel(means: Floats, counts: Ints, rough: bool, line: Line) -> Chan
     if points.shape[1] > 1:
         return lattice_channel(points, counts, rough)
     order = np.argsort(points[:, 0])
-    patches = line(points[order, 0], counts[order], rough).patches
+    patches = scalar_channel(points[order, 0], counts[order], rough).patches
     return Channel(tuple(Patch(order[patch.atoms], patch.base, patch.ratios) for patch in patches), counts)
 
 
@@ -36,15 +37,17 @@ def in_span(means: Floats) -> Floats:
     centred = means - means[0]
     points = centred @ np.linalg.svd(centred, full_matrices=False)[2].T
     extent = np.abs(points).max(axis=0)
-    real = extent > 1e-13 * extent[0]  # the rest is rounding, and would count only by its square
+    real = extent > _FLAT * extent[0]
     real[0] = True
     return points[:, real]
 
 
-def _product(means: Floats, counts: Ints, line: Line) -> Channel | None:
+def _product_channel(means: Floats, counts: Ints, scalar_channel: ScalarChannel) -> Channel | None:
     """If one coordinate is independent of the others, the overlap matrix is a Kronecker product."""
     n = int(counts.sum())
-    for axis in range(means.shape[1] if means.shape[1] > 1 else 0):
+    if means.shape[1] == 1:
+        return None
+    for axis in range(means.shape[1]):
         values, first = np.unique(means[:, axis], return_inverse=True)
         others, second = np.unique(np.delete(means, axis, axis=1), axis=0, return_inverse=True)
         if min(len(values), len(others)) == 1 or len(values) * len(others) != len(means):
@@ -54,7 +57,10 @@ def _product(means: Floats, counts: Ints, line: Line) -> Channel | None:
         exact = [margin[place].astype(object) for margin, place in zip(margins, places, strict=True)]
         if (exact[0] * exact[1] != counts.astype(object) * n).any():
             continue
-        parts = line(values, margins[0], False), vector_channel(others, margins[1], False, line)
+        parts = (
+            scalar_channel(values, margins[0], False),
+            vector_channel(others, margins[1], False, scalar_channel),
+        )
         flows, roots = np.full((len(means),) * 2, -np.log(n)), []
         for part, place in zip(parts, places, strict=True):
             flows += log_flows(part)[np.ix_(place, place)]
