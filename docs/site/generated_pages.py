@@ -16,6 +16,10 @@ from mkdocs.structure.files import File, Files
 README = Path(__file__).parents[2] / "README.md"
 # The reference covers these, and every module that one of them lists in `__all__`.
 PACKAGES = ["permmix", "permmix.families", "sweeps"]
+PREAMBLE = (
+    "The examples assume `import numpy as np`, `import permmix as pm` and `import sweeps`."
+    " The [glossary](../glossary.md) defines the terms and symbols."
+)
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
@@ -46,7 +50,7 @@ def reference_pages() -> dict[str, str]:
     modules = [module for name in PACKAGES for module in public_modules(importlib.import_module(name))]
     pages, shown = {}, set()
     for module in dict.fromkeys(modules):
-        parts = [f"# {module.__name__}", inspect.getdoc(module) or ""]
+        parts = [f"# {module.__name__}", inspect.getdoc(module) or "", PREAMBLE]
         for name in sorted(module.__all__, key=str.lower):
             exported = getattr(module, name)
             if inspect.isfunction(exported) or inspect.isclass(exported):
