@@ -10,9 +10,35 @@ __all__ = ["load"]
 
 
 def load(path: str | os.PathLike[str]) -> "pa.Table":
-    """A sweep's table, from its folder or its results.parquet, on disk or at an s3:// URL.
+    """Read a sweep's table.
 
-    While the sweep is running or interrupted, the table holds the points finished so far.
+    A sweep that has never finished gives the points that are done so far. One that has finished gives that
+    table until a later run of the same name finishes too.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The sweep's folder, `<output>/<name>`, or its `results.parquet`, on disk or at an `s3://` URL.
+
+    Returns
+    -------
+    pyarrow.Table
+        One row for each point, with the columns of docs/columns.md. `to_pandas()` makes a data frame.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is no sweep at `path`.
+
+    Examples
+    --------
+    >>> import subprocess, sys
+    >>> settings = "measures=[spectrum] design=two_point grid.size=[1,2] grid.n=10 name=small"
+    >>> quick = "cluster=serial report.enabled=false tracking.enabled=false"
+    >>> command = [sys.executable, "-m", "sweeps.run", *settings.split(), *quick.split()]
+    >>> _ = subprocess.run(command, check=True, capture_output=True)
+    >>> sweeps.load("results/small").select(["size", "n", "status"]).to_pydict()
+    {'size': [1.0, 2.0], 'n': [10, 10], 'status': ['ok', 'ok']}
     """
     # Late, because `sweeps.run` must limit threads before NumPy loads.
     from sweeps.storage.results import read_results

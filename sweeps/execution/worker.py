@@ -1,4 +1,4 @@
-"""The process in which measures run: `child PIPE STEP`, the two handles that its supervisor passes."""
+"""The process in which measures run: `worker PIPE STEP`, with the two handles that its supervisor passes."""
 
 import ctypes
 import gc
@@ -19,6 +19,7 @@ PR_SET_PDEATHSIG = 1
 
 
 def main(pipe_handle: int, step_handle: int) -> None:
+    """Answer each batch that arrives on the pipe, until it closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle.
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -46,15 +47,11 @@ def _evaluator() -> Callable[..., object]:
         import pyarrow as pa
 
         from sweeps.execution.batch import evaluate
-        from sweeps.execution.fresh import ignore_compiled_copies
-        from sweeps.execution.kernels import compile_in_turns
 
         pa.scalar([0.0])  # Arrow imports pandas on first use, which is not to count against a point.
     finally:
         gc.freeze()
         gc.enable()
-    compile_in_turns()
-    ignore_compiled_copies()
     return evaluate
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any
 
@@ -17,15 +18,26 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
 from sweeps.config.schema import Settings
+from sweeps.errors import SweepError
 from sweeps.execution import BACKENDS
-from sweeps.execution.batch import Batch
-from sweeps.execution.scheduler import schedule
+from sweeps.execution.batch import Batch, Outcome
+from sweeps.execution.scheduler import MAX_LOSSES, Backend, schedule
 from sweeps.plan.grid import Grid
+from sweeps.plan.inputs import Inputs, Reader, merge
 from sweeps.storage.cache import Cache
 
 # The pause between saves is 1% of the time spent so far, within these bounds.
-SAVE_SECONDS = 1.0, 30.0
-LOG_SECONDS = 60
+MIN_SAVE_SECONDS, MAX_SAVE_SECONDS = 1.0, 30.0
+LOG_SECONDS = 60  # between lines of progress, where there is no terminal
+
+
+@dataclass(frozen=True)
+class _Results:
+    """One batch's results for one measure, on their way to the cache."""
+
+    key: str
+    parts: list[pa.Table]
+    inputs: Inputs
 
 
 def plan(settings: Settings, grid: Grid, missing: NDArray[np.bool_]) -> list[Batch]:
@@ -34,43 +46,64 @@ def plan(settings: Settings, grid: Grid, missing: NDArray[np.bool_]) -> list[Bat
     work, claimed = [], set[str]()
     for job, needed in zip(settings.jobs, missing, strict=True):
         keys = job.keys().values()
-        work.append(Batch(job, sizes, ns, needed).only(needed & [key not in claimed for key in keys]))
+        is_unclaimed = np.array([key not in claimed for key in keys])
+        work.append(Batch(job, sizes, ns, needed).only(needed & is_unclaimed))
         claimed.update(keys)
-    return list(filter(len, work))
+    return [batch for batch in work if len(batch)]
 
 
 def compute(settings: Settings, work: list[Batch], cache: Cache) -> None:
-    start_backend = pkgutil.resolve_name(BACKENDS[settings.cluster.name])
-    keys = {id(batch.job): list(batch.job.keys().values()) for batch in work}
-    with _progress(sum(int(batch.needed.sum()) for batch in work)) as advance, _saving(cache) as save:
-        backend = start_backend(settings.functions, settings.limits, **settings.cluster.settings)
-        for batch, outcome in schedule(work, backend):
-            for key, parts in zip(keys[id(batch.job)], outcome.parts, strict=True):
-                for part in parts:
-                    save(key, part)
-                    advance(len(part))
+    """Run the batches on the chosen back end, and add their results to the cache."""
+    total = sum(int(batch.needed.sum()) for batch in work)
+    with _progress(total) as advance, _saving(cache) as save:
+        for batch, outcome in schedule(work, _start_backend(settings)):
+            job = batch.job
+            for key, reader, parts in zip(job.keys().values(), job.readers(), outcome.parts, strict=True):
+                save(_Results(key, parts, outcome.inputs.get(reader, {}) if reader else {}))
+                advance(sum(map(len, parts)))
+
+
+def ask_a_worker(settings: Settings, questions: dict[Reader, list[str]]) -> dict[Reader, Inputs]:
+    """The states of inputs as a worker sees them. On another machine, it has its own files and variables."""
+    backend, job = _start_backend(settings), settings.jobs[0]
+    no_points = np.zeros(0), np.zeros(0, dtype=np.int64), np.zeros((0, len(job.measures)), dtype=bool)
+    for _ in range(MAX_LOSSES):
+        backend.submit(Batch(job, *no_points, questions=questions))
+        ended = backend.collect()
+        while not ended:
+            _ = backend.slots  # Reading it is how a back end notices that nodes have gone.
+            ended = backend.collect()
+        ((_batch, outcome),) = ended
+        if isinstance(outcome, Outcome):
+            return outcome.inputs
+    raise SweepError(
+        f"No worker could say whether the files that your code reads have changed: {outcome.reason}."
+    )
+
+
+def _start_backend(settings: Settings) -> Backend:
+    start = pkgutil.resolve_name(BACKENDS[settings.cluster.name])
+    backend: Backend = start(settings.functions, settings.limits, **settings.cluster.settings)
+    return backend
 
 
 @contextmanager
-def _saving(cache: Cache) -> Iterator[Callable[[str, pa.Table], None]]:
-    """Parts are gathered and written by another thread, so that a slow store does not idle the workers."""
-    waiting: SimpleQueue[tuple[str, pa.Table]] = SimpleQueue()
+def _saving(cache: Cache) -> Iterator[Callable[[_Results], None]]:
+    """Results are gathered and written by another thread, so that a slow store does not idle the workers."""
+    waiting: SimpleQueue[_Results] = SimpleQueue()
     ended, start = threading.Event(), time.monotonic()
 
     def write() -> None:
-        last = False
-        while not last:
-            last = ended.wait(float(np.clip((time.monotonic() - start) / 100, *SAVE_SECONDS)))
-            gathered: dict[str, list[pa.Table]] = {}
-            for key, part in (waiting.get() for _ in range(waiting.qsize())):
-                gathered.setdefault(key, []).append(part)
-            for key, parts in gathered.items():
-                cache.add(key, parts)
+        is_last = False
+        while not is_last:
+            pause = min(max((time.monotonic() - start) / 100, MIN_SAVE_SECONDS), MAX_SAVE_SECONDS)
+            is_last = ended.wait(pause)
+            _add_together(cache, [waiting.get() for _ in range(waiting.qsize())])
 
-    def save(key: str, part: pa.Table) -> None:
+    def save(results: _Results) -> None:
         if writer.done():
             writer.result()  # It has failed, and the sweep stops with its error.
-        waiting.put((key, part))
+        waiting.put(results)
 
     with ThreadPoolExecutor(1) as thread:
         writer = thread.submit(write)
@@ -79,6 +112,16 @@ def _saving(cache: Cache) -> Iterator[Callable[[str, pa.Table], None]]:
         finally:
             ended.set()
     writer.result()
+
+
+def _add_together(cache: Cache, arrivals: list[_Results]) -> None:
+    by_key: dict[str, list[_Results]] = {}
+    for results in arrivals:
+        if results.parts:
+            by_key.setdefault(results.key, []).append(results)
+    for key, group in by_key.items():
+        parts = [part for results in group for part in results.parts]
+        cache.add(key, parts, merge(results.inputs for results in group))
 
 
 @contextmanager
@@ -96,9 +139,8 @@ def _progress(total: int) -> Iterator[Callable[[int], None]]:
         nonlocal logged
         bar.advance(task.id, count)
         if not console.is_terminal and time.monotonic() - logged > LOG_SECONDS:
-            left = (
-                "" if task.time_remaining is None else f", about {task.time_remaining // 60 + 1:.0f} min left"
-            )
+            seconds = task.time_remaining
+            left = "" if seconds is None else f", about {seconds // 60 + 1:.0f} min left"
             print(f"{task.percentage:.0f}% done{left}.", file=sys.stderr, flush=True)
             logged = time.monotonic()
 

@@ -1,6 +1,5 @@
 """`dry_run=true`: what a sweep would compute and how long it would take. Nothing is stored."""
 
-import os
 import time
 from dataclasses import replace
 
@@ -13,11 +12,12 @@ from sweeps.execution.batch import Batch, Outcome
 from sweeps.execution.scheduler import shared_row
 from sweeps.pipeline.compute import plan
 
-# Timing stops after this long, or this many draws. No point is given longer than the first.
+# Heuristics: timing stops after this long, or this many draws. No point gets over three times as long.
 SAMPLE_SECONDS, SAMPLE_DRAWS = 10.0, 200
 
 
-def describe(settings: Settings, missing: NDArray[np.bool_]) -> None:
+def print_dry_run(settings: Settings, missing: NDArray[np.bool_]) -> None:
+    """Print how many points are new, and an estimate of their time."""
     new = missing.any(axis=2)
     print(f"{settings.name}: {new.size:,} points: {new.sum():,} new, {(~new).sum():,} cached.", flush=True)
     if settings.refine.rounds:
@@ -28,7 +28,9 @@ def describe(settings: Settings, missing: NDArray[np.bool_]) -> None:
     seconds = float(np.mean(costs)) * sum(map(len, work))
     estimate = f"{'at least' if cut else 'about'} {_duration(seconds)} on one core"
     if settings.cluster.name == "local":
-        workers = min(settings.cluster.settings["workers"] or np.inf, os.cpu_count() or 1)
+        import joblib  # late, as no other command of the driver's needs it this early
+
+        workers = min(settings.cluster.settings["workers"] or np.inf, joblib.cpu_count())
         estimate += f", or {_duration(seconds / workers)} on {workers}"
     print(f"Estimated time: {estimate}, besides starting up (from {len(costs)} timed at random).")
 
@@ -36,12 +38,12 @@ def describe(settings: Settings, missing: NDArray[np.bool_]) -> None:
 def _sample(settings: Settings, work: list[Batch]) -> tuple[list[float], bool]:
     """Seconds per point in random draws, and whether one had to be cut short."""
     limits = replace(settings.limits, seconds=min(settings.limits.seconds, 3 * SAMPLE_SECONDS))
-    backend, ends = Serial(settings.measures, limits), np.cumsum([len(batch) for batch in work])
+    backend, ends = Serial(settings.functions, limits), np.cumsum([len(batch) for batch in work])
     costs, cut, deadline = [], False, np.inf
     for draw in np.random.default_rng(0).choice(ends[-1], min(ends[-1], SAMPLE_DRAWS), replace=False):
         owner = int(ends.searchsorted(draw, "right"))
-        batch = work[owner][shared_row(work[owner], len(work[owner]) - int(ends[owner] - draw))]
-        backend.submit(batch)
+        point = int(draw - ends[owner]) + len(work[owner])
+        backend.submit(work[owner][shared_row(work[owner], point)])
         start = time.monotonic()
         ((_, outcome),) = backend.collect()
         if isinstance(outcome, Outcome):
@@ -52,10 +54,17 @@ def _sample(settings: Settings, work: list[Batch]) -> tuple[list[float], bool]:
         deadline = min(deadline, time.monotonic() + SAMPLE_SECONDS)
         if time.monotonic() > deadline:
             break
-    # The first draw also pays for loading compiled code.
-    return costs if cut else costs[1:] or costs, cut
+    if len(costs) > 1 and not cut:
+        del costs[0]  # The first draw also pays for loading compiled code.
+    return costs, cut
 
 
 def _duration(seconds: float) -> str:
-    unit, length = ("s", 1) if seconds < 120 else ("min", 60) if seconds < 7200 else ("h", 3600)
-    return f"{float(f'{seconds / length:.2g}'):,g} {unit}"
+    if seconds < 120:
+        amount, unit = seconds, "s"
+    elif seconds < 7200:
+        amount, unit = seconds / 60, "min"
+    else:
+        amount, unit = seconds / 3600, "h"
+    rounded = float(f"{amount:.2g}")
+    return f"{rounded:,g} {unit}"

@@ -1,36 +1,39 @@
 """One sweep from end to end: settings → points → measures → store → report → tracking."""
 
-import functools
+import json
 import sys
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import yaml
-from filelock import FileLock, Timeout
-from numpy.typing import NDArray
 
 from sweeps.config.schema import Settings
 from sweeps.environment import keep_matplotlib_in
 from sweeps.errors import SweepError
-from sweeps.pipeline.compute import compute, plan
-from sweeps.pipeline.dry_run import describe
+from sweeps.pipeline import reuse
+from sweeps.pipeline.compute import ask_a_worker
+from sweeps.pipeline.dry_run import print_dry_run
+from sweeps.pipeline.rounds import Computed, compute_rounds
 from sweeps.plan.fingerprint import digest
-from sweeps.plan.grid import check_count
 from sweeps.redaction import redact
-from sweeps.report import Report
-from sweeps.report.publish import PUBLISHED, clear_report, publish_report, report_identity
+from sweeps.report import PAGE, Report, build_report
+from sweeps.report.publish import PUBLISHED, is_up_to_date, report_identity, stamped_files
 from sweeps.storage.cache import Cache
-from sweeps.storage.files import check_ours, to_parquet, write_file
-from sweeps.storage.results import MANIFEST, RESULTS, Manifest, Variant, assemble, missing_results
+from sweeps.storage.files import to_parquet
+from sweeps.storage.folder import has_content, lock_folder, publish
+from sweeps.storage.results import (
+    MANIFEST,
+    RESULTS,
+    SETTINGS,
+    SETTINGS_KEY,
+    Manifest,
+    Variant,
+    missing_results,
+)
 from sweeps.storage.s3 import AnyPath, display_path
-from sweeps.tracking import Entry, check_server, prepare_tracking, track
-
-SETTINGS = "settings.yaml"
+from sweeps.tracking.tracker import begin_tracking, check_server, prepare_tracking, track
 
 
 @dataclass(frozen=True)
@@ -43,52 +46,91 @@ class Counts:
 
 
 def run_sweep(settings: Settings) -> int:
-    """Returns the exit status."""
-    folder, cache = settings.output / settings.name, Cache(settings.output)
-    manifest = Manifest(settings.record(), settings.grid, _variants(settings))
+    """Compute what the cache lacks, publish the table and the report, and return the exit status."""
+    folder = settings.output / settings.name
     if settings.dry_run:
-        describe(settings, missing_results(manifest, cache))
+        cache = Cache(settings.output)
+        print_dry_run(settings, missing_results(_begin(settings, cache, reuse.look_here), cache))
         return 0
-    if settings.tracking.enabled and settings.tracking.uri:
-        check_server(settings.tracking.uri)
+    check_server(settings)
     keep_matplotlib_in(settings.local_output / "cache" / "matplotlib")
-    with _claim(folder):
-        check_ours(folder, MANIFEST, (RESULTS, SETTINGS, *PUBLISHED))
-        manifest, table, ran = _fill(settings, manifest, folder, cache)
-        parquet = to_parquet(table)
-        _describe(folder, manifest, stale=not _holds(folder / RESULTS, parquet))
-        write_file(folder / RESULTS, parquet)
-        failed = table["failure"].is_valid().to_numpy()
-        counts = Counts(int((~ran & ~failed).sum()), int((ran & ~failed).sum()), int(failed.sum()))
-        _print_counts(settings.name, counts, table)
-        print(f"Table:   {display_path(folder / RESULTS)}", flush=True)
-        cache.compact()
-        del cache
+    with lock_folder(folder, MANIFEST, (RESULTS, SETTINGS, *PUBLISHED)):
+        try:
+            computed = _compute(settings, folder)
+        except (KeyboardInterrupt, SweepError):
+            if not (folder / RESULTS).is_file():  # A finished table is logged already, under its own code.
+                _track(settings, folder)
+            raise
+        counts = _count(computed)
+        _print_counts(settings.name, counts, computed.table)
+        is_published = _publish(settings, folder, computed)
+        _track(settings, folder)
+    if not is_published:
+        return 2
+    return 1 if counts.failed else 0
+
+
+def _begin(settings: Settings, cache: Cache, look: reuse.Look) -> Manifest:
+    """Describe the sweep, leaving in `cache` only the results that it may reuse."""
+    changed = reuse.set_aside_outdated(settings, cache, look)
+    manifest = Manifest(settings.record(), settings.grid, _variants(settings), changed)
+    reuse.explain_recomputing(settings, manifest, cache)
+    return manifest
+
+
+def _compute(settings: Settings, folder: AnyPath) -> Computed:
+    """Make the table. A finished table in `folder` stays as it is, with its description and its report."""
+    cache = Cache(settings.output)
+    look = partial(ask_a_worker, settings) if settings.cluster.name == "remote" else reuse.look_here
+
+    def before_work(manifest: Manifest) -> None:
+        if not (folder / RESULTS).is_file():  # From this, `sweeps.load` finds the points done so far.
+            publish(folder, _description(manifest))
+        prepare_tracking(settings)
+
+    manifest = _begin(settings, cache, look)
+    reuse.record_code(settings)
+    computed = compute_rounds(settings, manifest, cache, before_work)
+    if computed.is_new.any():
+        reuse.warn_of_changes_meanwhile(settings, cache)
+    cache.compact()
+    return computed
+
+
+def _publish(settings: Settings, folder: AnyPath, computed: Computed) -> bool:
+    """Replace the folder's table and report. Returns False if a report is wanted and cannot be drawn."""
+    parquet = to_parquet(computed.table)
+    wanted = _description(computed.manifest) | {RESULTS: parquet}
+    files = {name: content for name, content in wanted.items() if not has_content(folder / name, content)}
+    outdated = PUBLISHED if RESULTS in files else ()
+    # An old report is kept, with its table, until the new one is drawn. Otherwise the table need not wait.
+    if not (folder / PAGE).is_file():
+        publish(folder, files, replaces=outdated)
+        files = {}
+    has_failed = False
+    if settings.report:
         identity = report_identity(parquet)
+        if is_up_to_date(folder, identity):
+            outdated = ()
+        else:
+            begin_tracking(settings, folder, parquet)
+            if report := _draw(computed.table):
+                files, outdated = files | stamped_files(report, identity), PUBLISHED
+            has_failed = report is None
+    publish(folder, files, replaces=outdated)
+    print(f"Table:   {display_path(folder / RESULTS)}", flush=True)
+    if settings.report and not has_failed:
+        print(f"Report:  {display_path(folder / PAGE)}", flush=True)
+    return not has_failed
 
-        @functools.cache
-        def draw() -> Report | None:
-            return _report(folder, table, identity) if settings.report else Report({}, [])
 
-        if settings.tracking.enabled:
-            entry = Entry(
-                name=settings.name,
-                identity=digest([settings.name, manifest.dumps().decode(), identity, settings.report]),
-                code=digest([code.digest for code in settings.jobs[0].code]),
-                settings=manifest.settings,
-                counts=vars(counts),
-                table=table,
-                rows_per_variant=len(manifest.grid),
-                files={RESULTS: parquet, SETTINGS: _as_yaml(manifest)},
-                metrics=[],
-            )
-            if link := track(entry, settings.local_output, settings.tracking.uri, draw):
-                print(f"Browse:  {link}")
-        report = draw()
-    return 2 if report is None else int(counts.failed > 0)
+def _track(settings: Settings, folder: AnyPath) -> None:
+    if link := track(settings, folder, code=digest([code.digest for code in settings.jobs[0].code])):
+        print(f"Browse:  {link}")
 
 
 def _variants(settings: Settings) -> list[Variant]:
+    """Each job's columns in the table, and its keys in the cache."""
     record, variants = settings.record(), []
     for job in settings.jobs:
         family, design = job.case.family, job.case.design
@@ -96,88 +138,34 @@ def _variants(settings: Settings) -> list[Variant]:
         labels |= {f"family_{key}": value for key, value in family.settings.items()}
         labels |= {f"design_{key}": value for key, value in design.settings.items()}
         for measure in job.measures:
-            axes = {k: value for k, value in measure.settings.items() if value != record[measure.name][k]}
-            labels |= {f"{measure.name}_{key}": value for key, value in axes.items()}
+            for key, value in measure.settings.items():
+                if value != record[measure.name][key]:  # The record lists the values of an axis.
+                    labels[f"{measure.name}_{key}"] = value
         variants.append(Variant(labels, job.keys()))
     return variants
 
 
-def _fill(
-    settings: Settings, manifest: Manifest, folder: AnyPath, cache: Cache
-) -> tuple[Manifest, pa.Table, NDArray[np.bool_]]:
-    """Compute the grid and then each round of refinement. Also returns which rows needed work."""
-    earlier, ran = np.array([], dtype=np.int64), np.zeros((len(manifest.variants), 0), dtype=bool)
-    for turn in range(settings.refine.rounds + 1):
-        missing = missing_results(manifest, cache)
-        missing[:, earlier] = False  # What failed in an earlier round waits for the next run.
-        ran, before = np.logical_or.reduce(missing, axis=2), ran
-        if ran.any():
-            _describe(folder, manifest, stale=True)
-            title = f"{settings.name}, refining round {turn}" if turn else settings.name
-            print(f"{title}: {ran.sum():,} of {ran.size:,} points to compute.", file=sys.stderr, flush=True)
-            if settings.tracking.enabled:
-                prepare_tracking(settings.local_output, settings.tracking.uri)
-            compute(settings, plan(settings, manifest.grid, missing), cache)
-        ran[:, earlier] = before
-        table = assemble(manifest, cache)
-        if turn == settings.refine.rounds:
-            break
-        from sweeps.analysis.refine import next_points
-
-        grid = manifest.grid.adding(*next_points(table, settings.refine.tolerance))
-        if len(grid) == len(manifest.grid):
-            break
-        check_count(len(grid) * len(manifest.variants))
-        earlier = grid.locate(*manifest.grid.at(np.arange(len(manifest.grid))))
-        manifest = replace(manifest, grid=grid)
-    return manifest, table, ran.ravel()
+def _description(manifest: Manifest) -> dict[str, bytes | pa.Buffer]:
+    """The files that describe a sweep. The manifest is first, since it marks the folder as ours."""
+    return {MANIFEST: manifest.dumps(), SETTINGS: yaml.safe_dump(manifest.settings, sort_keys=False).encode()}
 
 
-def _claim(folder: AnyPath) -> AbstractContextManager[Any]:
-    """A lock, not yet held, on a sweep's folder. S3 has none to offer."""
-    if not isinstance(folder, Path):
-        return nullcontext()
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+def _draw(table: pa.Table) -> Report | None:
     try:
-        lock.acquire(blocking=False)
-        lock.release()
-    except Timeout:
-        print(f"Waiting for another sweep that is writing to {display_path(folder)}.", file=sys.stderr)
-    return lock
-
-
-def _describe(folder: AnyPath, manifest: Manifest, stale: bool) -> None:
-    """Describe the sweep, and clear away a table and a report that would not match the description."""
-    description = manifest.dumps()
-    if stale or not _holds(folder / MANIFEST, description):
-        (folder / RESULTS).unlink(missing_ok=True)
-        clear_report(folder)
-        write_file(folder / MANIFEST, description)
-    write_file(folder / SETTINGS, _as_yaml(manifest))
-
-
-def _holds(path: AnyPath, content: bytes | pa.Buffer) -> bool:
-    return path.is_file() and path.read_bytes() == content
-
-
-def _as_yaml(manifest: Manifest) -> bytes:
-    return str(yaml.safe_dump(manifest.settings, sort_keys=False)).encode()
-
-
-def _report(folder: AnyPath, table: pa.Table, identity: str) -> Report | None:
-    try:
-        report = publish_report(folder, table, identity)
-    except SweepError:
-        raise
-    except Exception as error:
+        return build_report(table, json.loads(table.schema.metadata[SETTINGS_KEY]))
+    except Exception as error:  # Whatever it is, it must not cost the table.
         cause = redact(f"{type(error).__name__}: {error}")
-        print(f"error: The table is saved, but its report could not be drawn ({cause}).", file=sys.stderr)
+        print(f"error: The table is complete, but its report could not be drawn ({cause}).", file=sys.stderr)
         return None
-    pages = [name for name in report.files if name.endswith(".html")]
-    if names := pages or [name for name in report.files if name.endswith(".png")]:
-        print(f"Report:  {', '.join(display_path(folder / name) for name in names)}", flush=True)
-    return report
+
+
+def _count(computed: Computed) -> Counts:
+    failed = computed.table["failure"].is_valid().to_numpy()
+    return Counts(
+        reused=int((~computed.is_new & ~failed).sum()),
+        computed=int((computed.is_new & ~failed).sum()),
+        failed=int(failed.sum()),
+    )
 
 
 def _print_counts(name: str, counts: Counts, table: pa.Table) -> None:

@@ -1,52 +1,82 @@
-"""A digest of the code behind a measure, so that edited code never gets old numbers."""
+"""A digest of the code that a measure can reach, so that edited code never gets old numbers."""
 
 import hashlib
 import json
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from sweeps.errors import SweepError
-from sweeps.plan.import_graph import LIBRARIES, dependencies, locations, sources
+from sweeps.measures.builtin import BUILT_IN
+from sweeps.plan.modules import OWN_PACKAGES, checksum, find_module
+from sweeps.plan.reach import Reach
+
+LIBRARIES = ("numba", "numpy", "scipy")
+# What every result passes through: the point that a measure is given, and the rows that store its answer.
+_SHARED_CODE = ("sweeps.measures.point.Point", "sweeps.measures.columns.Rows")
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
+    """A short digest of anything that JSON can hold."""
+    return checksum(json.dumps(value, sort_keys=True).encode())
 
 
 @dataclass(frozen=True)
 class CodeFingerprint:
-    """What a measure's numbers rest on, as the driver sees it. Every worker checks that it has the same."""
+    """The code behind a measure, as the driver sees it. Every worker checks that it has the same.
+
+    Code counts by content and not by place, so a moved or reinstalled copy keeps its results.
+    """
 
     measure: str
     others: tuple[str, ...]  # the names of the family and of any estimators
-    source: str
+    modules: tuple[tuple[str, str], ...]  # each module's name, and a digest of what is reached in it
     libraries: tuple[tuple[str, str], ...]  # name and version
+    # The user's modules that are imported, and the strings in them that are reached.
+    user_modules: frozenset[str] = field(compare=False)
+    strings: frozenset[str] = field(compare=False)
+    # The checksum of each imported module's file, which spares a worker the search if none differs.
+    files: tuple[tuple[str, str], ...] = field(compare=False)
 
     @classmethod
     def of(cls, measure: str, *others: str) -> "CodeFingerprint":
-        installed = dependencies(measure, *others)[1]
-        owners = metadata.packages_distributions() if installed else {}
-        names = {*LIBRARIES, *(owner for module in installed for owner in owners.get(module, []))}
-        libraries = tuple((name, _version(name)) for name in sorted(names))
-        return cls(measure, others, source_digest(measure, *others), libraries)
+        """The fingerprint of a measure that runs with this family and these estimators."""
+        reach = _reach(measure, *others)
+        owners = metadata.packages_distributions() if reach.installed - set(LIBRARIES) else {}
+        names = {*LIBRARIES, *(owner for module in reach.installed for owner in owners.get(module, []))}
+        users = {name: source for name, source in reach.sources.items() if source.is_users}
+        statements = [statement for source in users.values() for statement in source.reached_statements()]
+        return cls(
+            measure,
+            others,
+            modules=_module_digests(reach),
+            libraries=tuple((name, _version(name)) for name in sorted(names)),
+            user_modules=frozenset(users),
+            strings=frozenset(text for statement in statements for text in statement.strings),
+            files=tuple((name, source.checksum) for name, source in reach.sources.items()),
+        )
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        return digest([self.measure, self.source, self.libraries])
+        return digest([self.measure, self.modules, self.libraries])
 
     def check_libraries(self) -> None:
+        """Raise a SweepError unless this process has the driver's versions of the libraries."""
         for name, version in self.libraries:
-            if (found := _version(name)) != version:
+            if (installed := _version(name)) != version:
                 raise SweepError(
                     f"Version mismatch: the driver has {name} {version}, but the worker on "
-                    f"{platform.node()} has {found}. Install the same version on every node."
+                    f"{platform.node()} has {installed}. Install the same version on every node."
                 )
 
     def check_source(self) -> None:
-        if source_digest(self.measure, *self.others) != self.source:
+        """Raise a SweepError unless the files that this process would import hold the driver's code."""
+        if all(_file_checksum(name) == expected for name, expected in self.files):
+            return
+        if _module_digests(_reach(self.measure, *self.others)) != self.modules:
             raise SweepError(
                 f"The code behind {self.measure} changed while the sweep ran. Run it again. "
                 "(A measure that changes sys.path must do so at the top of its module.)"
@@ -55,36 +85,43 @@ class CodeFingerprint:
 
 def code_to_ship(functions: list[str]) -> list[Path]:
     """The packages and modules that a worker on another machine needs."""
-    modules = {"permmix", "sweeps", *dependencies(*functions)[0]}
-    return [place for module in sorted(modules) for place in locations(module)]
-
-
-def _version(name: str) -> str:
-    return next((found.version for found in metadata.distributions(name=name)), "none")
-
-
-def source_digest(*functions: str) -> str:
-    """Covers permmix, the built-in measures and, for each `module.function`, the local code that it imports.
-
-    Files count by content and not by place, so a moved or reinstalled copy keeps its results.
-    """
-    return _digest_files(
-        {name: sources(name) for name in ("permmix", "sweeps.measures")} | dependencies(*functions)[0]
-    )
+    imported = Reach([name for name in functions if "." in name]).sources
+    names = {*OWN_PACKAGES, *(name.partition(".")[0] for name in imported)}
+    modules = filter(None, map(find_module, sorted(names)))
+    return [place for module in modules for place in module.places()]
 
 
 def package_digest(package: str) -> str:
-    """Covers every file of a package, its templates too."""
-    (folder,) = locations(package)
+    """A digest of every file of one of our packages, its templates too."""
+    folder = Path(__file__).parents[2].joinpath(*package.split("."))
     files = [path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
-    return _digest_files({package: {path.relative_to(folder).as_posix(): path for path in files}})
-
-
-def _digest_files(modules: dict[str, dict[str, Path]]) -> str:
     return digest(
-        {
-            f"{name}/{label}": hashlib.sha256(path.read_bytes()).hexdigest()
-            for name, files in modules.items()
-            for label, path in files.items()
-        }
+        {path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
     )
+
+
+def _reach(measure: str, *others: str) -> Reach:
+    own = list(_SHARED_CODE)
+    if measure in BUILT_IN:
+        function = BUILT_IN[measure].function
+        own.append(f"{function.__module__}.{function.__name__}")
+    return Reach([name for name in (measure, *others) if "." in name], own)
+
+
+def _module_digests(reach: Reach) -> tuple[tuple[str, str], ...]:
+    digests = {}
+    for name, source in reach.sources.items():
+        if source.is_opaque or (source.is_users and reach.reads_source):
+            digests[name] = source.checksum
+        elif source.reached:
+            digests[name] = digest([statement.digest for statement in source.reached_statements()])
+    return tuple(sorted(digests.items()))
+
+
+def _file_checksum(name: str) -> str | None:
+    module = find_module(name)
+    return checksum(module.content()) if module else None
+
+
+def _version(name: str) -> str:
+    return next((distribution.version for distribution in metadata.distributions(name=name)), "none")

@@ -1,5 +1,6 @@
 """The results of every sweep in one output folder: a folder of Parquet parts for each measure's key."""
 
+import json
 import logging
 import time
 import uuid
@@ -10,11 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from sweeps.measures.columns import FAILURE, SIZE, N
+from sweeps.plan.inputs import Inputs, merge
 from sweeps.storage.files import DamagedFileError, from_parquet, read_table, to_parquet, write_file
 from sweeps.storage.s3 import AnyPath
 
 # Parts are merged once a key has this many small ones, into parts of about this size in memory.
 MANY_PARTS, PART_BYTES = 8, 64 * 2**20
+# In a part's metadata: the files and variables that its results rest on.
+INPUTS_KEY = b"permmix.inputs"
 
 
 class Cache:
@@ -23,15 +27,34 @@ class Cache:
     def __init__(self, output: AnyPath) -> None:
         self._root = output / "cache"
         self._parts: dict[str, dict[str, pa.Table]] = {}  # by key and file name
+        self._inputs: dict[str, Inputs] = {}  # by file name
         self._damaged: list[AnyPath] = []
 
     def parts(self, key: str) -> list[pa.Table]:
         """Oldest first. A damaged part is left out, so that its points are computed again."""
         return [part for _, part in sorted(self._known(key).items())]
 
-    def add(self, key: str, parts: Iterable[pa.Table]) -> None:
+    def inputs(self, key: str) -> Inputs:
+        """The inputs of all the key's parts together."""
+        return merge(self._inputs[name] for name in self._known(key))
+
+    def set_aside_outdated(self, key: str, present: Inputs) -> Inputs:
+        """Leave out the parts that read an input in another state, and return those inputs' present states.
+
+        The files stay, and count again if the inputs are put back.
+        """
+        known, changed = self._known(key), {}
+        for name in list(known):
+            seen = self._inputs[name]
+            if differing := {x: present[x] for x in seen.keys() & present.keys() if seen[x] != present[x]}:
+                changed |= differing
+                del known[name]
+        return dict(sorted(changed.items()))
+
+    def add(self, key: str, parts: Iterable[pa.Table], inputs: Inputs | None = None) -> None:
+        """Store new results, with the inputs that they rest on."""
         for part in _joined(parts):
-            self._write(key, f"{time.time_ns():020d}", part)
+            self._write(key, f"{time.time_ns():020d}", part, inputs or {})
 
     def compact(self) -> None:
         """Merge small parts and drop damaged ones. A part goes only once its rows are safe in another."""
@@ -41,15 +64,17 @@ class Cache:
             small = [name for name in sorted(known) if known[name].nbytes < PART_BYTES // 2]
             if len(small) < MANY_PARTS + len({_types(known[name]) for name in small}):
                 continue
+            stamp, inputs = small[-1].partition("-")[0], merge(self._inputs[name] for name in small)
             for part in _joined([known[name] for name in small]):
-                self._write(key, small[-1].partition("-")[0], _without_repeats(part), durable=True)
+                self._write(key, stamp, _without_repeats(part), inputs, durable=True)
             for name in small:
                 (self._root / key / name).unlink(missing_ok=True)
                 del known[name]
 
-    def _write(self, key: str, stamp: str, part: pa.Table, durable: bool = False) -> None:
+    def _write(self, key: str, stamp: str, part: pa.Table, inputs: Inputs, durable: bool = False) -> None:
         known, name = self._known(key), f"{stamp}-{uuid.uuid4().hex[:12]}.parquet"
-        parquet = to_parquet(part)
+        parquet = to_parquet(part.replace_schema_metadata({INPUTS_KEY: json.dumps(inputs)}))
+        self._inputs[name] = inputs
         write_file(self._root / key / name, parquet, durable)
         # As a rerun will read it, so that both make the same table: Parquet renames the fields of lists.
         known[name] = from_parquet(parquet).replace_schema_metadata()
@@ -69,11 +94,13 @@ class Cache:
 
     def _read(self, path: AnyPath) -> pa.Table | None:
         try:
-            return read_table(path).replace_schema_metadata()
+            part = read_table(path)
         except DamagedFileError:
             logging.getLogger(__name__).warning("%s is damaged; its points count as not computed.", path)
             self._damaged.append(path)
             return None
+        self._inputs[path.name] = json.loads(part.schema.metadata.get(INPUTS_KEY, "{}"))
+        return part.replace_schema_metadata()
 
 
 def _types(part: pa.Table) -> tuple[tuple[str, pa.DataType], ...]:

@@ -1,8 +1,8 @@
-"""The record: files that appear whole or not at all, and Parquet that carries its format's version."""
+"""Files that appear whole or not at all, and Parquet that carries its format's version."""
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 from sweeps.errors import SweepError
 from sweeps.storage.s3 import AnyPath
 
-FORMAT = 1
+FORMAT = 2
+READABLE_FORMATS = ("1", "2")  # Version 2 only adds to version 1: see docs/columns.md.
 FORMAT_KEY = b"permmix.format"
 
 
@@ -54,16 +55,6 @@ def _naming(path: AnyPath) -> Iterator[None]:
         ) from error
 
 
-def check_ours(folder: AnyPath, marker: str, names: Iterable[str]) -> None:
-    """Refuse to replace files of these names in a folder that lacks the one that marks it as ours."""
-    if not (folder / marker).is_file():
-        for name in (name for name in names if (folder / name).is_file()):
-            raise SweepError(
-                f"{folder / name} would be replaced, but its folder has no {marker}, so it may be a file "
-                "of your own. Choose another name or output."
-            )
-
-
 def _write_draft(draft: Path, content: bytes | pa.Buffer, durable: bool) -> None:
     draft.parent.mkdir(parents=True, exist_ok=True)
     with draft.open("wb") as file:
@@ -74,6 +65,7 @@ def _write_draft(draft: Path, content: bytes | pa.Buffer, durable: bool) -> None
 
 
 def to_parquet(table: pa.Table) -> pa.Buffer:
+    """A table as Parquet, with checksums and the format's version."""
     stamped = table.replace_schema_metadata((table.schema.metadata or {}) | {FORMAT_KEY: str(FORMAT)})
     sink = pa.BufferOutputStream()
     pq.write_table(stamped, sink, compression="zstd", write_page_checksum=True)
@@ -85,6 +77,7 @@ def from_parquet(content: bytes | pa.Buffer) -> pa.Table:
 
 
 def read_table(path: AnyPath) -> pa.Table:
+    """Read one of our Parquet files, and refuse one that is damaged or of an unknown format."""
     content = path.read_bytes()
     try:
         table = from_parquet(content)
@@ -97,7 +90,8 @@ def read_table(path: AnyPath) -> pa.Table:
 
 
 def check_format(path: AnyPath, version: object) -> None:
-    if str(version) != str(FORMAT):
+    """Refuse a file that a later release has written."""
+    if str(version) not in READABLE_FORMATS:
         raise SweepError(
-            f"{path} has format version {version}; this release of permmix reads version {FORMAT}."
+            f"{path} has format version {version}; this release of permmix reads versions up to {FORMAT}."
         )

@@ -12,6 +12,8 @@ from sweeps.errors import SweepError
 from sweeps.storage.files import write_files
 from sweeps.storage.s3 import AnyPath, display_path
 
+LOCK = ".lock"
+
 
 @contextmanager
 def lock_folder(folder: AnyPath, marker: str, names: Iterable[str]) -> Iterator[None]:
@@ -25,7 +27,7 @@ def lock_folder(folder: AnyPath, marker: str, names: Iterable[str]) -> Iterator[
         yield
         return
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder / LOCK)
     try:
         lock.acquire(blocking=False)
     except Timeout:

@@ -1,7 +1,7 @@
 """A sweep's table, joined from each measure's cached results."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 
 from sweeps.measures.columns import FAILURE, SIZE, N
 from sweeps.plan.grid import Grid
+from sweeps.plan.inputs import Inputs
 from sweeps.storage.cache import Cache
 from sweeps.storage.files import FORMAT, DamagedFileError, check_format, read_table
 from sweeps.storage.s3 import AnyPath
 
-RESULTS, MANIFEST = "results.parquet", "sweep.json"
+RESULTS, MANIFEST, SETTINGS = "results.parquet", "sweep.json", "settings.yaml"
 SETTINGS_KEY = b"permmix.settings"
+# In a column's metadata: `setting` for a column that describes the variant, or the measure that gave it.
+ROLE_KEY, MEASURE_KEY = b"permmix.role", b"permmix.measure"
 
 
 @dataclass(frozen=True)
@@ -34,73 +37,96 @@ class Manifest:
     settings: dict[str, Any]
     grid: Grid
     variants: list[Variant]
+    # By key, the inputs that some cached parts read in another state, with their state for this sweep.
+    changed_inputs: dict[str, Inputs] = field(default_factory=dict)
 
     def dumps(self) -> bytes:
         grid = {"sizes": self.grid.sizes.tolist(), "ns": self.grid.ns.tolist(), "extra": self.grid.extra}
         variants = [asdict(variant) for variant in self.variants]
-        return json.dumps(
-            {"format": FORMAT, "settings": self.settings, "variants": variants, **grid}
-        ).encode()
+        stored = {"format": FORMAT, "settings": self.settings, "variants": variants, **grid}
+        return json.dumps(stored | {"changed_inputs": self.changed_inputs}).encode()
 
     @classmethod
     def read(cls, path: AnyPath) -> "Manifest":
         try:
             stored = json.loads(path.read_bytes())
         except ValueError as error:
-            raise DamagedFileError(f"{path} is damaged; running its sweep again mends it.") from error
+            raise DamagedFileError(f"{path} is damaged; running its sweep again repairs it.") from error
         check_format(path, stored.get("format"))
         grid = Grid(np.array(stored["sizes"]), np.array(stored["ns"]), tuple(map(tuple, stored["extra"])))
-        return cls(stored["settings"], grid, [Variant(**variant) for variant in stored["variants"]])
+        variants = [Variant(**variant) for variant in stored["variants"]]
+        return cls(stored["settings"], grid, variants, stored.get("changed_inputs", {}))
 
 
 def read_results(path: AnyPath) -> pa.Table:
+    """The finished table at a path, or else the points of its sweep that the cache holds so far."""
     folder = path.parent if path.name == RESULTS else path
     for file in (path, folder / RESULTS):
         if file.is_file():
             return read_table(file)
     if not (folder / MANIFEST).is_file():
         raise FileNotFoundError(f"There is no sweep at {path}: give <output>/<name>, or its {RESULTS}.")
-    return assemble(Manifest.read(folder / MANIFEST), Cache(folder.resolve().parent))
+    manifest, cache = Manifest.read(folder / MANIFEST), Cache(folder.resolve().parent)
+    for key, present in manifest.changed_inputs.items():
+        cache.set_aside_outdated(key, present)
+    return assemble(manifest, cache)
 
 
 def missing_results(manifest: Manifest, cache: Cache) -> NDArray[np.bool_]:
     """For each variant, point and measure, whether it has yet to succeed."""
     keys = [list(variant.keys.values()) for variant in manifest.variants]
-    missing = {key: np.ones(len(manifest.grid), dtype=bool) for row in keys for key in row}
-    for key, flags in missing.items():
-        for part in cache.parts(key):
-            points = _points(manifest.grid, part)
-            flags[points[(points >= 0) & part[FAILURE].is_null().to_numpy()]] = False
+    distinct = {key for row in keys for key in row}
+    missing = {key: missing_points(manifest.grid, cache, key) for key in distinct}
     return np.array([np.column_stack([missing[key] for key in row]) for row in keys])
+
+
+def missing_points(grid: Grid, cache: Cache, key: str) -> NDArray[np.bool_]:
+    """For each point, whether the cache lacks a success under this key."""
+    missing = np.ones(len(grid), dtype=bool)
+    for part in cache.parts(key):
+        points = _points(grid, part)
+        missing[points[(points >= 0) & part[FAILURE].is_null().to_numpy()]] = False
+    return missing
 
 
 def assemble(manifest: Manifest, cache: Cache) -> pa.Table:
     """One row for each point at which every measure has succeeded or failed, by variant, size and n."""
+    grid, variants = manifest.grid, manifest.variants
+    columns = _point_columns(manifest) | {"status": None, "failure": None}
+    roles = {name: {ROLE_KEY: "setting"} for variant in variants for name in variant.labels}
+    count = len(variants) * len(grid)
+    finished, failure = np.ones(count, dtype=bool), pa.nulls(count, pa.string())
+    for measure in variants[0].keys:
+        keys = [variant.keys[measure] for variant in variants]
+        results = _measure_table(grid, cache, keys, taken=set(columns))
+        finished &= results[N].is_valid().to_numpy()
+        message = pc.binary_join_element_wise(measure, results[FAILURE], ": ")
+        failure = pc.coalesce(pc.binary_join_element_wise(failure, message, "; "), failure, message)
+        for name in results.drop_columns([SIZE, N, FAILURE]).column_names:
+            columns[name], roles[name] = results[name], {MEASURE_KEY: measure}
+    columns |= {"status": pc.if_else(failure.is_null(), "ok", "failed"), "failure": failure}
+    fields = [pa.field(name, column.type, metadata=roles.get(name)) for name, column in columns.items()]
+    table = pa.table(columns, schema=pa.schema(fields, {SETTINGS_KEY: json.dumps(manifest.settings)}))
+    return table if finished.all() else table.filter(finished)
+
+
+def _point_columns(manifest: Manifest) -> dict[str, Any]:
+    """The columns that say which variant, size and n each row is for."""
     grid, variants = manifest.grid, manifest.variants
     owners, points = np.divmod(np.arange(len(variants) * len(grid)), len(grid))
     columns = dict.fromkeys(["family", "design", "size", "n", "seed"])
     for name in dict.fromkeys(name for variant in variants for name in variant.labels):
         columns[name] = _labels([variant.labels.get(name) for variant in variants]).take(owners)
     columns["size"], columns["n"] = map(pa.array, grid.at(points))
-    columns |= {"status": None, "failure": None}
-
-    finished, failure = np.ones(len(points), dtype=bool), pa.nulls(len(points), pa.string())
-    for measure in variants[0].keys:
-        results = _measure_table(grid, cache, [v.keys[measure] for v in variants], taken=set(columns))
-        finished &= results[N].is_valid().to_numpy()
-        message = pc.binary_join_element_wise(measure, results[FAILURE], ": ")
-        failure = pc.coalesce(pc.binary_join_element_wise(failure, message, "; "), failure, message)
-        columns |= {name: results[name] for name in results.column_names if name not in (SIZE, N, FAILURE)}
-    columns |= {"status": pc.if_else(failure.is_null(), "ok", "failed"), "failure": failure}
-    table = pa.table(columns, metadata={SETTINGS_KEY: json.dumps(manifest.settings)})
-    return table if finished.all() else table.filter(finished)
+    return columns
 
 
 def _labels(values: list[Any]) -> pa.Array:
     """A family's own setting may be a list, a mapping or of mixed types. It is then stored as JSON."""
-    if any(all(x is None or type(x) in kinds for x in values) for kinds in ((int, float), (str,), (bool,))):
+    kinds = {type(value) for value in values if value is not None}
+    if kinds <= {int, float} or kinds in ({str}, {bool}):
         return pa.array(values)
-    return pa.array([x if x is None else json.dumps(x, ensure_ascii=False) for x in values])
+    return pa.array([None if value is None else json.dumps(value, ensure_ascii=False) for value in values])
 
 
 def _points(grid: Grid, part: pa.Table) -> NDArray[np.int64]:
@@ -146,14 +172,14 @@ def _current(grid: Grid, parts: list[pa.Table]) -> list[pa.Table]:
 
 
 def _clash(schema: pa.Schema, new: pa.Schema, taken: set[str]) -> str | None:
-    for field in new:
-        if field.name in taken:
-            return f"the table already has a column {field.name!r}; give yours another name"
-        if field.name in schema.names and (earlier := schema.field(field.name)).type != field.type:
+    """Why a part with the schema `new` cannot join the table, if it cannot."""
+    for column in new:
+        name = column.name
+        if name in taken:
+            return f"the table already has a column {name!r}; give yours another name"
+        if name in schema.names and (earlier := schema.field(name)).type != column.type:
             try:
-                pa.unify_schemas([pa.schema([earlier]), pa.schema([field])], promote_options="permissive")
+                pa.unify_schemas([pa.schema([earlier]), pa.schema([column])], promote_options="permissive")
             except pa.ArrowException:
-                return (
-                    f"the column {field.name!r} is {field.type} here but {earlier.type} at an earlier point"
-                )
+                return f"the column {name!r} is {column.type} here but {earlier.type} at an earlier point"
     return None

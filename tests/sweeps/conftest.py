@@ -11,6 +11,13 @@ import sweeps
 
 ROOT = Path(sweeps.__file__).parent.parent
 
+# For a measure that a test steers between runs: whether NAME.flag exists, in a way that the cache cannot see.
+FLAG = """
+def flag(name):
+    import ctypes
+    return ctypes.CDLL(None).access((name + ".flag").encode(), 0) == 0
+"""
+
 
 class Folder:
     """A user's working folder, with an empty home beside it, in which the commands are run."""
@@ -26,9 +33,9 @@ class Folder:
         self.env |= {"HOME": str(self.home), "PYTHONPATH": os.pathsep.join(paths)}
         self.started = []
 
-    def write(self, name, source):
+    def write(self, name, source, flags=False):
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.path / name).write_text(textwrap.dedent(source))
+        (self.path / name).write_text(textwrap.dedent(source) + (FLAG if flags else ""))
 
     def start(self, *arguments, module="sweeps.run", prefix=(), python=sys.executable):
         command = [*prefix, python, "-B", "-m", module, *arguments]

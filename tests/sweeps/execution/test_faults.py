@@ -16,11 +16,11 @@ MEASURES = """
     def draw(point):
         if os.path.exists("slow"):
             time.sleep(0.1)
-        if point.size == 7 and os.path.exists("gate"):
+        if point.size == 7 and flag("gate"):
             with open("draft", "w") as file:
                 file.write(str(os.getpid()))
             os.rename("draft", "waiting")
-            while os.path.exists("gate"):
+            while flag("gate"):
                 time.sleep(0.05)
         return {"x": point.rng.random(), "bulk": point.rng.random(1000)}
 
@@ -41,7 +41,7 @@ RAY = ("cluster=local", "cluster.workers=2")
 
 @pytest.fixture
 def expected(folder):
-    folder.write("mine.py", MEASURES)
+    folder.write("mine.py", MEASURES, flags=True)
     folder.sweep(*SWEEP, "output=undisturbed")
     return folder.table(folder.path / "undisturbed/s")
 
@@ -64,7 +64,7 @@ def test_a_point_that_segfaults_hangs_or_hoards_memory_fails_alone(folder, expec
 
 @pytest.mark.slow
 def test_a_killed_worker_fails_no_point(folder, expected):
-    folder.write("gate", "")
+    folder.write("gate.flag", "")
     driver = folder.start(*SWEEP, *QUIET, *RAY)
     waiting = folder.path / "waiting"
     for victim in (lambda child: child, psutil.Process.parent):  # the measure's process, then Ray's worker
@@ -74,7 +74,7 @@ def test_a_killed_worker_fails_no_point(folder, expected):
         waiting.unlink()
         victim(child).kill()
         folder.wait_until(lambda child=child: child.pid not in folder.processes())
-    (folder.path / "gate").unlink()
+    (folder.path / "gate.flag").unlink()
     assert "60 computed, 0 failed" in driver.communicate(timeout=300)[0]
     assert folder.table().equals(expected)
 
@@ -108,7 +108,7 @@ def test_a_driver_killed_at_random_moments_loses_and_doubles_nothing(folder, exp
 @pytest.mark.slow
 def test_ctrl_c_while_logging_leaves_no_running_run(folder):
     """It strikes as the database is made, between the curves, and while the run waits for its report."""
-    folder.write("mine.py", MEASURES)
+    folder.write("mine.py", MEASURES, flags=True)
     sweep, output = (*SWEEP[:2], "grid.n=lin:2:13:12", "cluster=serial", "name=s"), folder.path / "results"
 
     def statuses():

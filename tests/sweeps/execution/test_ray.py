@@ -107,13 +107,13 @@ def test_a_stopped_sweep_leaves_no_process_and_resumes(folder, stop):
         import os, time
 
         def stalls(point):
-            while point.size > 5 and os.path.exists("stall"):
+            while point.size > 5 and flag("stall"):
                 pass
             time.sleep(0.3)
             return {"x": point.size * point.n}
     """
-    folder.write("mine.py", source)
-    folder.write("stall", "")
+    folder.write("mine.py", source, flags=True)
+    folder.write("stall.flag", "")
     driver = folder.start("measures=[mine.stalls]", *GRID)
     folder.wait_until(lambda: (folder.path / "results/s/sweep.json").exists() and len(folder.table()) >= 4)
     assert len(folder.processes()) > 3
@@ -124,7 +124,7 @@ def test_a_stopped_sweep_leaves_no_process_and_resumes(folder, stop):
     assert driver.returncode == (-stop if stop == signal.SIGKILL else 130)
     folder.wait_until(lambda: not folder.processes(), seconds=20)
     saved = len(folder.table())
-    (folder.path / "stall").unlink()
+    (folder.path / "stall.flag").unlink()
     assert f"{saved} reused, {20 - saved} computed, 0 failed" in folder.run("measures=[mine.stalls]", *GRID)
     assert folder.table()["x"].to_pylist() == [size * n for size in range(1, 11) for n in (10, 100)]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 import sweeps
-from sweeps.config.cli import CONF
+from sweeps.config.hydra_config import CONF
 
 MEASURES = """
     import time
@@ -92,18 +92,16 @@ def test_bounds_is_computed_once_for_all_variants(folder):
 
 def test_refined_points_show_mid_sweep_and_replay_from_the_cache(folder):
     source = """
-        import os
-
         def stops(point):
-            if point.size not in (1, 8) and os.path.exists("stop"):
+            if point.size not in (1, 8) and flag("stop"):
                 raise ValueError("not yet")
             return {}
     """
-    folder.write("mine.py", source)
-    folder.write("stop", "")
+    folder.write("mine.py", source, flags=True)
+    folder.write("stop.flag", "")
     sweep = ("measures=[bounds,mine.stops]", "grid.size=[1,8]", "grid.n=100", "refine.rounds=2")
     folder.sweep(*sweep, status=1)
-    (folder.path / "stop").unlink()
+    (folder.path / "stop.flag").unlink()
     assert "2 reused" in folder.sweep(*sweep)
     table = folder.table()
     assert len(table) > 3
@@ -137,4 +135,4 @@ def test_a_report_is_redrawn_only_if_edited_and_one_that_raises_costs_no_table(f
     assert "4 reused" in out
     assert "report could not be drawn (ValueError: no ink)" in out
     assert len(sweeps.load(folder.path / "results/s/results.parquet")) == 4
-    assert not page.exists()
+    assert page.stat().st_mtime_ns == drawn  # It is still the report of this table.

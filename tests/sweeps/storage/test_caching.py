@@ -11,7 +11,6 @@ import permmix
 
 SERIAL = ("cluster=serial", "tracking.enabled=false", "report.enabled=false", "grid.size=1")
 MEASURES = """
-    import os
     import helper
 
     def scaled(point):
@@ -20,14 +19,14 @@ MEASURES = """
 
     def fragile(point):
         print("called fragile")
-        if point.size == 2 and os.path.exists("broken"):
+        if point.size == 2 and flag("broken"):
             raise RuntimeError("no luck")
         return {"fragile": point.n}
 """
 
 
 def with_measures(folder):
-    folder.write("mine.py", MEASURES)
+    folder.write("mine.py", MEASURES, flags=True)
     folder.write("helper.py", "FACTOR = 2")
 
 
@@ -60,7 +59,7 @@ def test_an_edit_to_a_helper_or_to_permmix_is_never_served_old_numbers(folder):
     folder.sweep("measures=[mine.scaled]")
     assert folder.table()["scaled"].to_pylist() == [3, 3, 6, 6]
     with open(folder.path / "permmix/results.py", "a") as file:
-        file.write("EDITED = True\n")
+        file.write("Estimate.edited = True\n")
     assert "0 reused, 4 computed" in folder.sweep("measures=[mine.scaled]")
 
 
@@ -129,13 +128,13 @@ def test_code_edited_mid_sweep_is_not_stored_under_the_old_key(folder):
 
 def test_a_failure_keeps_the_other_columns_and_is_all_that_is_retried(folder):
     with_measures(folder)
-    folder.write("broken", "")
+    folder.write("broken.flag", "")
     assert "0 reused, 2 computed, 2 failed" in folder.sweep("measures=[mine.fragile,mine.scaled]", status=1)
     table = folder.table().to_pydict()
     assert table["status"] == ["ok", "ok", "failed", "failed"]
     assert table["failure"][2].startswith("mine.fragile: RuntimeError: no luck (mine.py, line")
     assert (table["scaled"], table["fragile"]) == ([2, 2, 4, 4], [10, 100, None, None])
-    (folder.path / "broken").unlink()
+    (folder.path / "broken.flag").unlink()
     out = folder.sweep("measures=[mine.fragile,mine.scaled]")
     assert "2 reused, 2 computed, 0 failed" in out
     assert (out.count("called scaled"), out.count("called fragile")) == (0, 2)

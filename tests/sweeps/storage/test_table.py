@@ -167,8 +167,8 @@ def test_a_truncated_part_counts_as_missing(tmp_path, caplog):
 
 
 def test_a_later_format_is_refused_and_not_misread(tmp_path):
-    pq.write_table(pa.table({"x": [1]}, metadata={FORMAT_KEY: "2"}), tmp_path / "results.parquet")
-    with pytest.raises(SweepError, match="format version 2"):
+    pq.write_table(pa.table({"x": [1]}, metadata={FORMAT_KEY: "3"}), tmp_path / "results.parquet")
+    with pytest.raises(SweepError, match="format version 3"):
         sweeps.load(tmp_path)
 
 
@@ -223,7 +223,7 @@ def test_a_reader_overtaken_by_compaction_still_sees_every_row(tmp_path, monkeyp
 
 @pytest.mark.parametrize("name", ["finished", "interrupted"])
 def test_a_store_of_version_1_opens_whole(name):
-    """The store is frozen: if this fails, mend the reader."""
+    """The store is frozen: if this fails, fix the reader."""
     table = sweeps.load(Path(__file__).parent / "store_v1" / name)
     assert table.to_pylist() == [
         {"family": "poisson", "design": "uniform", "design_atoms": 3, "size": size, "n": n, "seed": seed}
