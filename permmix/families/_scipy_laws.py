@@ -21,6 +21,7 @@ _FAR_VALUES, _FAR_MASS = np.array([2.0**24, 2.0**26]), 1e-6
 # Heuristics for differentiating a distribution function: the step as a share of the law's width, and the
 # least ratio of the derivative to its error. Quadrature measures what noise is left.
 _DERIVATIVE_STEP, _SIGNAL_TO_NOISE = 0.03, 1000
+_FIRST_VALUES = 1024  # Heuristic: so many of a discrete law's lowest values are searched for its quartiles.
 _LOG_NORMAL_RANGE = -600.0  # Above this log, a probability is safely clear of underflow.
 
 
@@ -139,9 +140,12 @@ class DiscreteLaw(Law):
 
     @cached_property
     def quantiles(self) -> Floats:
-        """SciPy may find these by summing from the lowest value, so far quantiles are never asked for."""
-        if not _is_classic(self.source):
-            return self._quantiles_at(1e-3)
+        """The quartiles. SciPy may search for them by summing the whole support, so it is asked last."""
+        if self.listed is None and np.isfinite(self.support[0]):
+            first = self.support[0] + np.arange(_FIRST_VALUES)
+            cdf = np.exp(self.log_density(first)).cumsum()
+            if cdf[-1] >= 0.75:
+                return first[np.searchsorted(cdf, [0.25, 0.5, 0.75])]
         if (self.log_density(self.loc + _FAR_VALUES) > np.log(_FAR_MASS / _FAR_VALUES)).all():
             raise ValueError(
                 f"{self} is too wide or heavy-tailed to sum: it has mass past {_FAR_VALUES[1]:g}"
@@ -203,16 +207,19 @@ def as_law(source: Any, theta: float | tuple[float, ...]) -> Law:
         raise ValueError(
             f"θ = {theta} is outside the family: SciPy rejects the parameters that make gives it"
         )
-    continuous = ContinuousLaw(source, theta, support)
+    kind = DiscreteLaw if _is_discrete(source, support) else ContinuousLaw
+    return kind(source, theta, support)
+
+
+def _is_discrete(source: Any, support: Floats) -> bool:
     if _is_classic(source):
-        discrete = hasattr(getattr(source, "dist", source), "pmf")
-    else:
-        # Every distribution class has both `pdf` and `pmf`. A discrete one's `pdf` is infinite at its
-        # values, whereas a transformed continuous one's `pmf` recurses without end.
-        quantiles = continuous.quantiles
-        with _calling_scipy(f"evaluate the density of {continuous}"):
-            discrete = (source.pdf(quantiles) == np.inf).all()
-    return DiscreteLaw(source, theta, support) if discrete else continuous
+        return hasattr(getattr(source, "dist", source), "pmf")
+    # Every distribution class has a `pmf`, and a transformed continuous one's recurses without end. So ask
+    # `pdf`: a discrete law's is infinite at each whole number in its support, and 0 just beside it.
+    whole = np.round(np.clip(0, *support))
+    step = max(2.0**-30, 2 * np.spacing(abs(whole)))
+    with _calling_scipy(f"evaluate the density of {source!r}"):
+        return source.pdf(whole + np.array([-step, 0, step])).tolist() == [0, np.inf, 0]
 
 
 def log_densities(laws: list[Law], x: Floats, strict: bool = False) -> Floats:

@@ -28,8 +28,7 @@ class Binomial(ScalarFamily):
 
     References
     ----------
-    Definition 1.4 of arXiv:2509.12584 applies to any family. The probabilities are evaluated from
-    deviances, as in Loader (2000), Fast and accurate computation of binomial probabilities.
+    Definition 1.4 of arXiv:2509.12584, with sums in place of integrals.
 
     Examples
     --------

@@ -254,6 +254,17 @@ def test_listed_values_that_differ_by_the_rounding_of_a_shift_are_one_value():
     np.testing.assert_allclose(np.unique(x), [0.2, 0.3, 0.4])
 
 
+def test_a_continuous_class_with_poles_at_whole_numbers_is_not_taken_for_a_discrete_one():
+    beta = stats.make_distribution(stats.beta)
+    expected = by_tanh_sinh(stats.beta(0.7, 0.7), stats.beta(0.9, 0.9))
+    assert_close(value_of(lambda t: beta(a=t, b=t), [0.7, 0.9]), expected)
+
+
+def test_a_wide_law_with_no_quantile_formula_is_summed_only_where_it_has_mass():
+    make = partial(stats.betabinom, 10**7, b=10**6)
+    assert_close(value_of(make, [1, 3]), by_summing(*(make(a).pmf(np.arange(2000)) for a in (1, 3))))
+
+
 def test_mass_at_the_far_end_of_a_wide_support_still_makes_kl_infinite():
     family = pm.ScipyFamily(lambda n: stats.binom(n, 1e-6))
     assert pm.kl_divergence(family, 10**7 + 1, 10**7).value == np.inf
@@ -273,6 +284,7 @@ class HalfMass(stats.rv_continuous):
         (lambda t: stats.gamma(0.2, loc=t), [1, 2], "too singular.*near x = [12]"),
         (lambda t: stats.norm(1e20, t), [1, 2], "too narrow for float64"),
         (stats.zipf, [1.01, 1.02], "heavy-tailed"),
+        (lambda t: stats.make_distribution(stats.zipf)(a=t), [1.01, 1.02], "heavy-tailed"),
         (stats.pareto, [0.001, 0.002], "quantiles.*not all finite"),
         (stats.pareto, [0.02, 0.03], "heavy-tailed"),
         (lambda t: stats.vonmises(2, loc=t), [0, 1], "vonmises_line"),

@@ -30,7 +30,7 @@ def edges_with_tails(
 def _follow_tail(start: float, sign: int, widths: Floats, laws: list[Law], integrands: Integrands) -> Floats:
     """Return points at doubling distances from `start`, up to the first past which nothing matters."""
     steps = 2.0 ** np.arange(np.ceil(np.log2(max(widths.min(), 1e-300))), _LARGEST_EXPONENT)
-    points = []
+    points: list[Floats] = []
     for batch in np.split(steps, _BATCH_STARTS if integrands.dominated else []):
         x = start + sign * batch
         log_masses = integrands.logs(log_densities(laws, x)).max(axis=1) + np.log(
