@@ -15,13 +15,15 @@ MODELS = {
     "variance": (lambda s: stats.norm(0, s), [1, 5], np.geomspace(1e-3, 30, 4001)),
     "binomial": (lambda p: stats.binom(10, p), [0.05, 0.8], np.linspace(0, 1, 4001)),
     "logit": (lambda t: stats.binom(10, special.expit(t)), [-3, 2], np.linspace(-30, 30, 4001)),
+    "log rate": (lambda t: stats.poisson(np.exp(t)), [-1, 3], np.linspace(-30, 5, 4001)),
     "student": (lambda m: stats.t(3, m), [1000, 1004], np.linspace(980, 1020, 4001)),
     "laplace": (lambda m: stats.laplace(m), [0, 4], np.linspace(-8, 12, 4001)),
     "uniform": (lambda b: stats.uniform(0, b), [1, 4], np.linspace(1e-3, 5, 4001)),
     "rounding": (lambda m: stats.uniform(m - 1, 2), [40, 41.5], np.linspace(38, 44, 4001)),
     "rate": (lambda r: stats.expon(scale=1 / r), [1e-3, 1e-2], np.geomspace(1e-5, 10, 4001)),
 }
-BUILT_IN = {"variance": pm.GaussianScale()}
+MODELS["built-in binomial"] = MODELS["binomial"]
+BUILT_IN = {"variance": pm.GaussianScale(), "built-in binomial": pm.Binomial(10)}
 FAMILIES = {name: pm.ScipyFamily(law) for name, (law, _, _) in MODELS.items()} | BUILT_IN
 
 
@@ -56,7 +58,7 @@ def test_the_fit_reports_its_own_likelihood_and_means_and_is_optimal(name, n):
     assert fit.proven == (name in BUILT_IN)
 
 
-@pytest.mark.parametrize("name", ["variance", "binomial", "student", "laplace"])
+@pytest.mark.parametrize("name", [*BUILT_IN, "binomial", "student", "laplace"])
 def test_the_certificate_of_a_poor_prior_covers_its_gap(name):
     x, (_, truth, thetas), family = draw(name, 100), MODELS[name], FAMILIES[name]
     atoms, weights = np.array(truth, float), np.array([0.3, 0.7])
@@ -124,12 +126,14 @@ def test_the_unit_of_a_standard_deviation_does_not_matter(unit):
         (FAMILIES["binomial"], None, [3, 11], "observation 11 is impossible"),
         (FAMILIES["binomial"], None, [3, 2.5], "observation 2.5 is impossible"),
         (FAMILIES["binomial"], [0], [0, 3], "observation 3 is impossible at every point of the grid"),
+        (FAMILIES["log rate"], [0, 1000], [3], "NaN for the density at 3"),
         (FAMILIES["binomial"], [0.5, 2], [3], "outside the family"),
         (pm.ScipyFamily(lambda m: stats.binom(m, 0.5)), None, [3, 9], "do not fill an interval.*grid="),
         (pm.ScipyFamily(lambda t: stats.norm(t[0], t[1])), None, [3, 9], "scalar θ"),
         (FAMILIES["student"], None, np.arange(10**6), "limit.*counts="),
     ],
 )
+@pytest.mark.filterwarnings("ignore:overflow encountered in exp")
 def test_what_cannot_be_fitted_is_refused_with_the_cause(family, grid, x, cause):
     with pytest.raises(ValueError, match=cause):
         NPMLE(family, grid).fit(x)

@@ -100,9 +100,7 @@ class DenseSample:
             ends = DenseTable.covering(self.family, x)
             estimates = ends.thetas[ends.modes]
             grid = np.unique(np.linspace(estimates.min(), estimates.max(), int(grid)))
-        table = DenseTable.at(self.family, x, grid)
-        check_possible(x, table.log_scale, "at every point of the grid")
-        return table
+        return DenseTable.on_grid(self.family, x, grid)
 
     def _promising(self, table: DenseTable, counts: Floats, masses: Floats) -> Ints:
         """The intervals to halve next. A quarter of the table's room is left for the certificate."""

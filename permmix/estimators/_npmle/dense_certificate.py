@@ -9,7 +9,7 @@ import numpy as np
 
 from permmix._numerics.types import Floats, Ints
 from permmix.estimators._npmle.dense_table import DenseTable, OneParameterFamily
-from permmix.families import Gaussian, GaussianScale, Poisson
+from permmix.families import Binomial, Gaussian, GaussianScale, Poisson
 
 _CHUNK_ENTRIES = 2**16  # cost model: what fits the processor's cache
 _SPLIT_SHARE = 1 / 8  # search heuristic: a round halves the intervals within this factor of the worst
@@ -20,7 +20,7 @@ _UNKNOWN_RISE = 1.0
 
 def is_exponential(family: OneParameterFamily) -> bool:
     """Whether it is known to be a one-parameter exponential family, in which the bounds are proven."""
-    return isinstance(family, Gaussian | Poisson | GaussianScale)
+    return isinstance(family, Gaussian | Poisson | GaussianScale | Binomial)
 
 
 def log_supremum(table: DenseTable, log_weights: Floats, slack: float) -> float:

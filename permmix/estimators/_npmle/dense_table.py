@@ -27,7 +27,7 @@ _NEW_STARTS = 32  # observations that are tried as θ at a time, while some have
 
 
 def log_densities(family: OneParameterFamily, thetas: Floats, x: Floats) -> Floats:
-    """log p(x | θ), sorted distinct θ by observations."""
+    """log p(x | θ), sorted distinct θ by observations. It is NaN where SciPy cannot evaluate it."""
     with np.errstate(all="ignore"):
         if isinstance(family, ScipyFamily):
             return np.array([law.log_density(x) for law in family.laws(thetas)])
@@ -38,7 +38,10 @@ def log_densities(family: OneParameterFamily, thetas: Floats, x: Floats) -> Floa
 
 
 def check_possible(x: Floats, best_logs: Floats, where: str) -> None:
-    """Raise a ValueError that names the first observation whose best log-likelihood is −∞."""
+    """Raise a ValueError that names the first observation whose best log-likelihood is NaN or −∞."""
+    unknown = x[np.isnan(best_logs)]
+    if len(unknown):
+        raise ValueError(f"SciPy gives NaN for the density at {unknown[0]:g}: pass grid= to avoid that θ")
     impossible = x[best_logs == -np.inf]
     if len(impossible):
         raise ValueError(f"the observation {impossible[0]:g} is impossible {where}")
@@ -55,9 +58,17 @@ class DenseTable:
 
     @classmethod
     def at(cls, family: OneParameterFamily, x: Floats, thetas: Floats) -> "DenseTable":
-        """The table at these θ and no others."""
+        """The table at these θ, for a search."""
         _check_size(len(thetas), len(x))
-        return cls(family, x, thetas, log_densities(family, thetas, x))
+        return cls(family, x, thetas, _searched_log_densities(family, thetas, x))
+
+    @classmethod
+    def on_grid(cls, family: OneParameterFamily, x: Floats, grid: Floats) -> "DenseTable":
+        """The table at a user's θ, where the certificate needs every likelihood to be known."""
+        _check_size(len(grid), len(x))
+        table = cls(family, x, grid, log_densities(family, grid, x))
+        check_possible(x, table.log_scale, "at every point of the grid")
+        return table
 
     @classmethod
     def covering(cls, family: OneParameterFamily, x: Floats) -> "DenseTable":
@@ -120,8 +131,14 @@ class DenseTable:
             midpoints = self.family.check_atoms(self.midpoints[intervals])
         except ValueError as error:
             raise ValueError(f"the family's θ do not fill an interval, so pass grid=: {error}") from None
-        logs = np.insert(self.logs, intervals + 1, log_densities(self.family, midpoints, self.x), axis=0)
+        rows = _searched_log_densities(self.family, midpoints, self.x)
+        logs = np.insert(self.logs, intervals + 1, rows, axis=0)
         return DenseTable(self.family, self.x, np.insert(self.thetas, intervals + 1, midpoints), logs)
+
+
+def _searched_log_densities(family: OneParameterFamily, thetas: Floats, x: Floats) -> Floats:
+    """A search tries extreme θ at which SciPy gives NaN. They count as impossible, and get no atom."""
+    return np.fmax(log_densities(family, thetas, x), -np.inf)
 
 
 def _check_size(rows: int, columns: int) -> None:
