@@ -133,8 +133,8 @@ def _as_header(number: int, line: str, is_wanted: Callable[[str], bool]) -> _Hea
     line = line.lstrip("# ").rstrip(" ")
     unquoted = re.sub(r'"[^"]*"', "", line)
     separator = next((mark for mark in SEPARATORS if mark in unquoted), ",")
-    if separator == " " and is_wanted(line):  # one column, with a space in its name
-        separator = ","
+    if separator == " " and is_wanted(line) and not is_wanted(line.split()[0]):
+        separator = ","  # There is one column, with a space in its name.
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return _Header(number, separator, [cell.strip() for cell in cells])
 

@@ -111,6 +111,7 @@ def test_the_size_is_that_of_the_smallest_class(tmp_path, family, content, size)
     ("content", "parameters"),
     [
         ('"a;b",theta,count\nx,1,2\n', ([1], [2])),
+        ("Theta 2026\n2\n1\n", ([1, 2], [1, 1])),
         ("Estimates of theta\ntheta count\n1 2\n", ([1], [2])),
         ("theta,count\n1,10\n2,20\n3,30\n", ([1, 2, 3], [10, 20, 30])),
         ("theta\n1.250\n12.000\n", ([1.25, 12], [1, 1])),
