@@ -8,7 +8,6 @@ from typing import NoReturn
 import yaml
 
 from sweeps.config.compose import compose_settings
-from sweeps.config.hydra_config import CONF as CONF
 from sweeps.config.hydra_config import DEFAULT_CONFIG, compose_configs, group_choices
 from sweeps.config.schema import Experiment, Settings
 from sweeps.errors import SettingsError

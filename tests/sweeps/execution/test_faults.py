@@ -101,7 +101,7 @@ def test_a_driver_killed_at_random_moments_loses_and_doubles_nothing(folder, exp
     assert folder.table().equals(expected)
     with open_experiment(folder.path / "results") as (client, experiment):
         runs = sorted((run.info.run_name, run.info.status) for run in client.search_runs([experiment]))
-    assert runs == [("s", "FINISHED"), ("s n=10", "FINISHED")]
+    assert runs == [("n=10 (s)", "FINISHED"), ("s", "FINISHED")]
     folder.wait_until(lambda: not folder.processes())
 
 
