@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ WHERE_ATOMS_GO = "A family holds no parameter values: give those to Mixture(fami
 # Error allowance, relative. The closed forms avoid cancellation, and are tested against mpmath.
 _FORMULA_ERROR = 1e-12
 _NODES, _ROUGH_NODES = 12, 6  # Error allowance: each Gauss node in a panel gives about one digit.
+_MAX_MASS_ERROR, _MAX_ROUGH_MASS_ERROR = 1e-9, 1e-4  # Limits on how far from 1 a law's mass on them may be.
 
 
 class _ChecksArguments:
@@ -259,6 +261,7 @@ class ScalarFamily(Family):
     """The base class of families with one real parameter and a monotone likelihood ratio.
 
     A subclass gives its natural scale and its log-likelihoods, and inherits a channel of Gauss panels.
+    If those miss some of a law's mass, a ValueError asks for `panel_edges` to be overridden.
 
     Attributes
     ----------
@@ -354,7 +357,27 @@ class ScalarFamily(Family):
         return natural_edges(self, atoms)
 
     def channel(self, atoms: Floats, counts: Ints, rough: bool = False) -> Channel:
+        return self._with_mass_error(self._panels(atoms, counts, rough), atoms, rough)
+
+    def _panels(self, atoms: Floats, counts: Ints, rough: bool) -> Channel:
         return panel_channel(self, atoms, counts, order=_ROUGH_NODES if rough else _NODES)
+
+    def _with_mass_error(self, channel: Channel, atoms: Floats, rough: bool) -> Channel:
+        """Check that the panels of a user's family hold each law's mass. The built-in ones are tested."""
+        if type(self).__module__.startswith(f"{__package__}."):
+            return channel
+        masses = np.zeros(len(atoms))
+        for patch in channel.patches:
+            masses[patch.atoms] += np.exp(patch.base[:, None] + patch.ratios).sum(axis=0)
+        worst = np.abs(masses - 1).argmax()
+        error = float(abs(masses[worst] - 1))
+        if not error <= (_MAX_ROUGH_MASS_ERROR if rough else _MAX_MASS_ERROR):
+            raise ValueError(
+                f"{self!r} puts a mass of {masses[worst]:.12g}, not 1, on its quadrature panels at "
+                f"θ = {atoms[worst]}: override panel_edges to span the whole law, check log_likelihoods, "
+                "or use ScipyFamily"
+            )
+        return replace(channel, error=error)
 
 
 def nearest(atoms: Floats, x: Floats) -> Floats:

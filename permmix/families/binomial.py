@@ -99,9 +99,10 @@ class Binomial(ScalarFamily):
         patches = self._patch_at(0, atoms)
         inner = np.flatnonzero((atoms > 0) & (atoms < 1))
         if len(inner):
-            panels = super().channel(atoms[inner], counts[inner], rough)
+            panels = self._panels(atoms[inner], counts[inner], rough)
             patches += [replace(patch, atoms=inner[patch.atoms]) for patch in panels.patches]
-        return Channel((*patches, *self._patch_at(self.trials, atoms)), counts)
+        patches += self._patch_at(self.trials, atoms)
+        return self._with_mass_error(Channel(tuple(patches), counts), atoms, rough)
 
     def sample(self, thetas: Floats, rng: np.random.Generator) -> Floats:
         return np.asarray(rng.binomial(self.trials, thetas), dtype=float)
