@@ -1,7 +1,6 @@
 """Records, in a worker, the files and environment variables that a user's code reads.
 
-Python's audit events report opens and listings. Nothing reports a look at a path or at the environment, so
-`os.stat`, `os.lstat`, `os.access` and `os.environ` are wrapped.
+Python's audit events report opens and listings. `os_hooks` adds looks at a path or at the environment.
 
 Code may keep what it has read, and use it at a later point or in another measure. So a result rests on all
 that its process has read so far, for any measure that shares a module of the user's with it.
@@ -14,11 +13,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from sweeps.execution.os_hooks import report_lookups, report_variables
 from sweeps.plan.inputs import (
     ABSENT,
     MIXED,
@@ -48,6 +47,7 @@ class _Record:
     inputs: Inputs = field(default_factory=dict)
     strings: Inputs = field(default_factory=dict)
     written: set[Path] = field(default_factory=set)
+    written_or_above: set[Path] = field(default_factory=set)  # those paths and the folders above them
     reread: set[Path] = field(default_factory=set)  # written and then read, since the last report
     # Written because they were found absent, and so perhaps for compiled code to read.
     supplied: set[Path] = field(default_factory=set)
@@ -74,8 +74,8 @@ class Watcher:
             "os.system": lambda command: self._on_command([command]),
         }
         sys.addaudithook(self._audit)
-        _report_lookups(functools.partial(self._notice, self._on_look))
-        _report_variables(functools.partial(self._notice, self._on_variable))
+        report_lookups(functools.partial(self._notice, self._on_look))
+        report_variables(functools.partial(self._notice, self._on_variable))
 
     def inspector(self, reader: Reader) -> Inspector:
         """Sees inputs as this process did when it started, whatever the user's code has set since."""
@@ -115,12 +115,12 @@ class Watcher:
             record.supplied.clear()
         own = self._records[reader]
         inputs = merge([own.strings, *(record.inputs for record in related.values())])
-        written = {
-            place for record in related.values() for path in record.written for place in _lineage(path)
-        }
-        if written:
-            named = [key for key in inputs if key.startswith(("string|", "target|"))]
-            inputs |= {key: WRITTEN for key in named if _names_any(own.inspector.places(key), written)}
+        written = [record.written_or_above for record in related.values() if record.written]
+        if not written:
+            return inputs
+        for key in [key for key in inputs if key.startswith(("string|", "target|"))]:
+            if any(_is_among(place, paths) for place in own.inspector.places(key) for paths in written):
+                inputs[key] = WRITTEN
         return inputs
 
     @property
@@ -170,7 +170,10 @@ class Watcher:
         reader, record = self._current
         if (path := self._data_path(given)) and path not in record.written:
             record.written.add(path)
-            record.inputs |= dict.fromkeys(self._labels("path", path, given, reader), WRITTEN)
+            normal = Path(os.path.normpath(path))
+            record.written_or_above.update([normal, *normal.parents])
+            for key in record.inputs.keys() & self._labels("path", path, given, reader):
+                record.inputs[key] = WRITTEN
 
     def _on_look(self, given: Any) -> None:
         reader, record = self._current
@@ -262,17 +265,10 @@ def _absolute(given: Any) -> Path | None:
     return Path(os.fsdecode(given)).absolute()
 
 
-def _lineage(path: Path) -> list[str]:
-    """A path and the folders above it."""
-    normal = Path(os.path.normpath(path))
-    return [str(place) for place in (normal, *normal.parents)]
-
-
-def _names_any(places: list[Path], written: set[str]) -> bool:
-    for place in map(os.path.normpath, places):
-        if place in written or ("*" in place and any(fnmatchcase(path, place) for path in written)):
-            return True
-    return False
+def _is_among(place: Path, paths: set[Path]) -> bool:
+    """Whether a path, or a pattern with `*`, is or matches one of `paths`."""
+    normal = os.path.normpath(place)
+    return any(path.match(normal) for path in paths) if "*" in normal else Path(normal) in paths
 
 
 @functools.cache
@@ -293,40 +289,3 @@ def _fingerprinted(reader: Reader) -> set[Path]:
 
 def _in_users_package(path: Path, reader: Reader) -> bool:
     return any(path.is_relative_to(folder / name) for name, folder in _package_folders(reader).items())
-
-
-def _report_lookups(report: Callable[[Any], None]) -> None:
-    def wrap(original: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(original)
-        def lookup(path: Any, *arguments: Any, **options: Any) -> Any:
-            if options.get("dir_fd") is None:
-                report(path)
-            return original(path, *arguments, **options)
-
-        abilities = (
-            os.supports_fd,
-            os.supports_dir_fd,
-            os.supports_follow_symlinks,
-            os.supports_effective_ids,
-        )
-        for functions in abilities:
-            if original in functions:
-                functions.add(lookup)
-        return lookup
-
-    os.stat, os.lstat, os.access = wrap(os.stat), wrap(os.lstat), wrap(os.access)
-
-
-def _report_variables(report: Callable[[str], None]) -> None:
-    class ReportingEnviron(type(os.environ)):  # type: ignore[misc]
-        def __getitem__(self, name: Any) -> Any:
-            if isinstance(name, str | bytes):
-                report(os.fsdecode(name))
-            return super().__getitem__(name)
-
-        def __iter__(self) -> Any:
-            report("")
-            return super().__iter__()
-
-    # The objects stay the same, for modules that hold them already.
-    os.environ.__class__ = os.environb.__class__ = ReportingEnviron

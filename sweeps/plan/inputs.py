@@ -119,9 +119,9 @@ class Inspector:
         if not _may_be_path(text):
             return []
         places = [base / os.path.expanduser(text) for base in bases]
-        if kind == "string":  # as in f"{folder}/table.h5" and folder + "/table.h5"
-            tail = text.removeprefix("*").lstrip("/")
-            places += [base / tail for base in bases if text.startswith(("/", "*/")) and _may_be_path(tail)]
+        tail = text.removeprefix("*").lstrip("/")
+        if kind == "string" and text.startswith(("/", "*/")) and _may_be_path(tail):
+            places += [base / tail for base in bases]  # as in f"{folder}/a.h5" and folder + "/a.h5"
         return list(dict.fromkeys(places))
 
     @cached_property
@@ -132,7 +132,9 @@ class Inspector:
         texts = sorted(self._reader.strings)
         texts += [self._environment[text] for text in texts if self._is_variable(text)]
         named = [home / os.path.expanduser(text) for home in homes for text in texts if _may_be_path(text)]
-        return list(dict.fromkeys([*homes, *filter(os.path.isdir, named)]))
+        # "/" is a separator far more often than it is the root, below which a column "var" would be a folder.
+        folders = [place for place in named if os.path.isdir(place) and place != place.parent]
+        return list(dict.fromkeys([*homes, *folders]))
 
     def _is_variable(self, name: str) -> bool:
         return name in self._environment and is_users_variable(name)

@@ -236,3 +236,14 @@ def test_a_store_of_version_1_opens_whole(name):
         for seed in (0, 1)
         for size, n in [(1, 10), (1, 10**12), (1.5, 10), (2, 10), (2, 10**12)]
     ]
+
+
+@pytest.mark.parametrize("name", ["finished", "interrupted"])
+def test_a_store_of_version_2_opens_whole(name):
+    """The store is frozen. Its cache also holds later results, read from another factor.txt, to leave out."""
+    table = sweeps.load(Path(__file__).parent / "store_v2" / name)
+    assert table.select(["size", "n", "status", "x"]).to_pylist() == [
+        {"size": size, "n": 10, "status": "ok", "x": 2 * size} for size in (1, 2)
+    ]
+    assert table.schema.field("x").metadata == {b"permmix.measure": b"mine.f"}
+    assert table.schema.field("seed").metadata == {b"permmix.role": b"setting"}
