@@ -7,7 +7,7 @@ from typing import Any
 
 
 def report_lookups(report: Callable[[Any], None]) -> None:
-    """Pass to `report` each path given to `os.stat`, `os.lstat` or `os.access`, and so to `os.path.exists`."""
+    """Pass to `report` each path given to `os.stat`, `os.lstat` or `os.access`, as by `os.path.exists`."""
 
     def wrap(original: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(original)

@@ -17,18 +17,23 @@ OmegaConf.register_new_resolver("largest_radius", lambda dim: 12 if dim in (1, 2
 
 
 def gaussian_scale(size: float) -> Space:
+    """Centred normal laws whose scale runs from exp(−size) to exp(size)."""
     check_range("size", size, 0, 138)
     return pm.Interval(pm.GaussianScale(), math.exp(-size), math.exp(size))
 
 
 def categorical(size: float, categories: int = 4) -> Space:
+    """Categorical laws that give every category a probability of at least exp(−size)."""
     check_range("size", size, 0, 700)
     return pm.Simplex(categories, math.exp(-size))
 
 
 @dataclass(frozen=True)
-class _Member:
-    """Equal settings make equal families, so that points share what the library has cached."""
+class _ScipyLaw:
+    """A function from θ to a law in scipy.stats.
+
+    Unlike a closure, it is equal to another with the same settings, so points share what permmix has cached.
+    """
 
     law: str
     parameter: str
@@ -44,7 +49,8 @@ class _Member:
 
 
 def scipy(size: float, law: str, parameter: str, low: float | None = None, **fixed: Any) -> Space:
-    family = pm.ScipyFamily(_Member(law, parameter, tuple(sorted(fixed.items()))))
+    """A SciPy law whose `parameter` runs over [−size, size], or over [low, low + size]."""
+    family = pm.ScipyFamily(_ScipyLaw(law, parameter, tuple(sorted(fixed.items()))))
     return pm.Interval(family, -size, size) if low is None else pm.Interval(family, low, low + size)
 
 

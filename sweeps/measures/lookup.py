@@ -19,6 +19,7 @@ def find_measure(name: str) -> Measure:
 
 
 def check_dotted(setting: str, name: str, built_in: Iterable[str]) -> None:
+    """Refuse a name that is not of the form `module.function`, offering the built-in ones."""
     if "." not in name or not all(part.isidentifier() for part in name.split(".")):
         raise SweepError(f"{setting}: {unknown(name, built_in)} Name your own as module.function.")
 

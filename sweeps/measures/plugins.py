@@ -9,7 +9,10 @@ from sweeps.errors import SweepError
 
 
 def load(setting: str, name: str, argument: str | None = None) -> Callable[..., Any]:
-    """If `argument` says what it is to be called with, it must take exactly that."""
+    """Import the function `module.function`, or raise a SweepError that starts with `setting`.
+
+    If `argument` describes its one argument, a function that cannot be called with just that is refused.
+    """
     module, _, attribute = name.rpartition(".")
     try:
         function = getattr(importlib.import_module(module), attribute)

@@ -23,26 +23,39 @@ class NamedOptions:
     parameters: tuple[list[Any], list[int]] | None = None
 
     def as_dict(self) -> dict[str, Any]:
+        """The name and the settings together, as they are typed."""
         return {"name": self.name, **self.settings}
 
 
 @dataclass(frozen=True)
 class Case:
-    """What all the points of a grid have in common."""
+    """The family, design and seed: with a size and an n, they decide a mixture."""
 
     family: NamedOptions
     design: NamedOptions
     seed: int
 
     def as_dict(self) -> dict[str, Any]:
+        """The case as plain values, from which keys and random streams are derived."""
         return {"family": self.family.as_dict(), "design": self.design.as_dict(), "seed": self.seed}
 
     def space(self, size: float) -> Any:
+        """The family's class of laws at a size."""
         return find_family(self.family.name)(size, **self.family.settings)
 
 
 class Point:
-    """One point as one measure sees it. Each attribute is built when first used."""
+    """What a measure is called with.
+
+    Attributes
+    ----------
+    size : float
+        The size of the class of laws.
+    n : int
+        The number of parameters.
+    space, mixture, design, rng
+        Described below. Each is built when it is first used.
+    """
 
     def __init__(self, case: Case, size: float, n: int, measure: str) -> None:
         self.size, self.n = size, n
@@ -60,18 +73,21 @@ class Point:
 
     @cached_property
     def design(self) -> Design:
+        """The rule that places the n parameters in the class."""
         chosen = self._case.design
-        return Fixed(*chosen.parameters) if chosen.parameters else DESIGNS[chosen.name](**chosen.settings)
+        if chosen.parameters:
+            return Fixed(*chosen.parameters)
+        return DESIGNS[chosen.name](**chosen.settings)
 
     @cached_property
     def rng(self) -> np.random.Generator:
-        """Seeded by the point and the measure's name, never by the order of work."""
+        """A generator seeded by the case, the point and the measure's name, and not by the order of work."""
         return self._stream(self._measure)
 
     def _stream(self, purpose: str) -> np.random.Generator:
         case = self._case.as_dict()
-        case["family"] = {  # A setting draws the same numbers whether it is typed 1 or 1.0.
-            key: int(x) if isinstance(x, float) and x.is_integer() else x for key, x in case["family"].items()
-        }
+        for key, value in case["family"].items():
+            if isinstance(value, float) and value.is_integer():
+                case["family"][key] = int(value)  # so that 1 and 1.0 draw the same numbers
         text = json.dumps([case, self.size, self.n, purpose], sort_keys=True)
         return np.random.default_rng(int.from_bytes(hashlib.sha256(text.encode()).digest()))

@@ -48,7 +48,7 @@ def explain_recomputing(settings: Settings, manifest: Manifest, cache: Cache) ->
     for job in settings.jobs:
         for code, key in zip(job.code, job.keys().values(), strict=True):
             if key in manifest.changed_inputs and missing_points(manifest.grid, cache, key).any():
-                inputs = map(readers[key].describe, manifest.changed_inputs[key])
+                inputs = map(readers[key].describe, cache.latest_changes(key))
                 causes.setdefault(code.measure, []).extend(inputs)
             elif code.measure not in causes and not cache.parts(key):
                 changes = _code_changes(settings.output, code) + _setting_changes(earlier, manifest, code)
@@ -117,6 +117,7 @@ def _code_parts(code: CodeFingerprint) -> dict[str, str]:
 
 
 def _code_changes(output: AnyPath, code: CodeFingerprint) -> list[str]:
+    """The modules and libraries that differ from those of the measure's last run in `output`."""
     try:
         before = json.loads(_record_path(output, code).read_bytes())
     except (FileNotFoundError, ValueError):
@@ -133,6 +134,7 @@ def _earlier_manifest(settings: Settings) -> Manifest | None:
 
 
 def _setting_changes(earlier: Manifest | None, manifest: Manifest, code: CodeFingerprint) -> list[str]:
+    """The settings that a measure reads, and that differ from those of the folder's last sweep."""
     if earlier is None or code.measure not in earlier.variants[0].keys:
         return []
     kept = {variant.keys[code.measure] for variant in manifest.variants}
@@ -154,7 +156,11 @@ def _unrecorded_change(
 
 
 def _listed(causes: list[str]) -> str:
+    """The first few causes as a phrase. A file that is known by a full and a relative path is named once."""
     distinct = list(dict.fromkeys(causes))
+    for cause in distinct[:_MAX_CAUSES_SHOWN]:
+        if cause.startswith("/") and any(cause.endswith(f"/{other}") for other in distinct):
+            distinct.remove(cause)
     shown = distinct[:_MAX_CAUSES_SHOWN]
     if len(distinct) > len(shown):
         shown.append(f"{len(distinct) - len(shown)} more")

@@ -15,23 +15,27 @@ from sweeps.plan.inputs import Inputs, merge
 from sweeps.storage.files import DamagedFileError, from_parquet, read_table, to_parquet, write_file
 from sweeps.storage.s3 import AnyPath
 
-# Parts are merged once a key has this many small ones, into parts of about this size in memory.
+# Heuristics: parts are merged once a key has this many small ones, into parts of about this size in memory.
 MANY_PARTS, PART_BYTES = 8, 64 * 2**20
 # In a part's metadata: the files and variables that its results rest on.
 INPUTS_KEY = b"permmix.inputs"
 
 
 class Cache:
-    """Each key is read once and then followed in memory, so other sweeps' compaction cannot lose a row."""
+    """The cached results in one output folder, by key.
+
+    Each key is read once and then followed in memory, so another sweep's compaction cannot lose a row.
+    """
 
     def __init__(self, output: AnyPath) -> None:
         self._root = output / "cache"
         self._parts: dict[str, dict[str, pa.Table]] = {}  # by key and file name
         self._inputs: dict[str, Inputs] = {}  # by file name
+        self._latest_changes: dict[str, list[str]] = {}  # by key
         self._damaged: list[AnyPath] = []
 
     def parts(self, key: str) -> list[pa.Table]:
-        """Oldest first. A damaged part is left out, so that its points are computed again."""
+        """A key's parts, oldest first. A damaged one is left out, so that its points are computed again."""
         return [part for _, part in sorted(self._known(key).items())]
 
     def inputs(self, key: str) -> Inputs:
@@ -44,12 +48,18 @@ class Cache:
         The files stay, and count again if the inputs are put back.
         """
         known, changed = self._known(key), {}
-        for name in list(known):
+        for name in sorted(known):
             seen = self._inputs[name]
-            if differing := {x: present[x] for x in seen.keys() & present.keys() if seen[x] != present[x]}:
-                changed |= differing
+            differing = [label for label, state in seen.items() if present.get(label, state) != state]
+            if differing:
+                changed |= {label: present[label] for label in differing}
+                self._latest_changes[key] = sorted(differing)
                 del known[name]
         return dict(sorted(changed.items()))
+
+    def latest_changes(self, key: str) -> list[str]:
+        """The labels of the inputs that have changed since the newest part that was set aside."""
+        return self._latest_changes.get(key, [])
 
     def add(self, key: str, parts: Iterable[pa.Table], inputs: Inputs | None = None) -> None:
         """Store new results, with the inputs that they rest on."""
@@ -62,7 +72,8 @@ class Cache:
             self._damaged.pop().unlink(missing_ok=True)
         for key, known in self._parts.items():
             small = [name for name in sorted(known) if known[name].nbytes < PART_BYTES // 2]
-            if len(small) < MANY_PARTS + len({_types(known[name]) for name in small}):
+            fewest_possible = len({_types(known[name]) for name in small})
+            if len(small) < MANY_PARTS + fewest_possible:
                 continue
             stamp, inputs = small[-1].partition("-")[0], merge(self._inputs[name] for name in small)
             for part in _joined([known[name] for name in small]):
@@ -80,6 +91,7 @@ class Cache:
         known[name] = from_parquet(parquet).replace_schema_metadata()
 
     def _known(self, key: str) -> dict[str, pa.Table]:
+        """A key's parts by file name, read from the store on first use."""
         while key not in self._parts:
             paths: list[AnyPath] = list((self._root / key).glob("[0-9]*.parquet"))
             try:

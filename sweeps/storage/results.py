@@ -24,7 +24,7 @@ ROLE_KEY, MEASURE_KEY = b"permmix.role", b"permmix.measure"
 
 @dataclass(frozen=True)
 class Variant:
-    """One value of every setting but size and n. It has a row for each point of the grid."""
+    """A job as the table records it. It has a row for each point of the grid."""
 
     labels: dict[str, Any]  # its columns, such as `design` and `seed`
     keys: dict[str, str]  # from a measure's name to its folder in the cache
@@ -41,6 +41,7 @@ class Manifest:
     changed_inputs: dict[str, Inputs] = field(default_factory=dict)
 
     def dumps(self) -> bytes:
+        """The content of sweep.json."""
         grid = {"sizes": self.grid.sizes.tolist(), "ns": self.grid.ns.tolist(), "extra": self.grid.extra}
         variants = [asdict(variant) for variant in self.variants]
         stored = {"format": FORMAT, "settings": self.settings, "variants": variants, **grid}
@@ -48,6 +49,7 @@ class Manifest:
 
     @classmethod
     def read(cls, path: AnyPath) -> "Manifest":
+        """Read a sweep.json of any known version."""
         try:
             stored = json.loads(path.read_bytes())
         except ValueError as error:
@@ -122,7 +124,7 @@ def _point_columns(manifest: Manifest) -> dict[str, Any]:
 
 
 def _labels(values: list[Any]) -> pa.Array:
-    """A family's own setting may be a list, a mapping or of mixed types. It is then stored as JSON."""
+    """A setting's column. Lists, mappings and values of mixed types are stored as JSON."""
     kinds = {type(value) for value in values if value is not None}
     if kinds <= {int, float} or kinds in ({str}, {bool}):
         return pa.array(values)
@@ -130,6 +132,7 @@ def _labels(values: list[Any]) -> pa.Array:
 
 
 def _points(grid: Grid, part: pa.Table) -> NDArray[np.int64]:
+    """The number of each row's point, or −1 if it is off the grid."""
     return grid.locate(part[SIZE].to_numpy(), part[N].to_numpy())
 
 

@@ -15,11 +15,14 @@ from sweeps.redaction import redact
 
 @dataclass(frozen=True)
 class S3Path:
+    """A key in a bucket. Its methods mean what those of `pathlib.Path` do."""
+
     filesystem: Any
     key: PurePosixPath  # starts with the bucket
 
     @classmethod
     def parse(cls, url: str) -> "S3Path":
+        """The path for an `s3://` URL, whose query may hold pyarrow's options."""
         if "endpoint_override=" in url or "AWS_ENDPOINT_URL" in os.environ:
             # Else the client asks Amazon's metadata address for a region and keys.
             os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
@@ -52,18 +55,18 @@ class S3Path:
         return self
 
     def is_file(self) -> bool:
-        return bool(self._look(str(self.key)).is_file)
+        return bool(self._file_info(str(self.key)).is_file)
 
     def glob(self, pattern: str) -> list["S3Path"]:
-        found = self._look(fs.FileSelector(str(self.key), allow_not_found=True))
-        return [self / info.base_name for info in found if PurePosixPath(info.base_name).match(pattern)]
+        entries = self._file_info(fs.FileSelector(str(self.key), allow_not_found=True))
+        return [self / info.base_name for info in entries if PurePosixPath(info.base_name).match(pattern)]
 
     def read_bytes(self) -> bytes:
         with self.filesystem.open_input_file(str(self.key)) as file:
             return bytes(file.read())
 
     def write_bytes(self, content: bytes | pa.Buffer) -> None:
-        """One write of finished content: an exception between two writes would publish a short object."""
+        """Upload an object in one write. An exception between two writes would publish a short one."""
         with self.filesystem.open_output_stream(str(self.key), compression=None) as stream:
             stream.write(content)
 
@@ -74,7 +77,7 @@ class S3Path:
             if not missing_ok:
                 raise
 
-    def _look(self, wanted: str | fs.FileSelector) -> Any:
+    def _file_info(self, wanted: str | fs.FileSelector) -> Any:
         try:
             return self.filesystem.get_file_info(wanted)
         except OSError as error:
@@ -88,9 +91,11 @@ AnyPath = Path | S3Path
 
 
 def parse_path(text: str) -> AnyPath:
+    """A path on disk or in S3, from what a user typed."""
     return S3Path.parse(text) if text.startswith("s3://") else Path(text).expanduser()
 
 
 def display_path(place: AnyPath) -> str:
+    """A path as messages show it: relative, if it is inside the working folder."""
     inside = isinstance(place, Path) and place.is_relative_to(Path.cwd())
     return os.path.relpath(str(place)) if inside else str(place)

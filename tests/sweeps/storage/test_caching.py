@@ -49,6 +49,8 @@ def test_draws_depend_on_the_point_and_the_seed_alone(folder):
     shutil.rmtree(folder.path / "results")
     folder.sweep("measures=[mine.fragile,mine.scaled]", "grid.size=2", "grid.n=100")
     assert folder.table()["draw"].to_pylist() == draws[0][3:]
+    out = folder.sweep("measures=[mine.scaled]", "grid.size=2", "grid.n=100", "seed=1")
+    assert "earlier results of mine.scaled are not reused: the setting seed changed." in out
 
 
 def test_an_edit_to_a_helper_or_to_permmix_is_never_served_old_numbers(folder):
