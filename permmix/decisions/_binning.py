@@ -63,7 +63,7 @@ def coarsest_bins(
         excess = 1.0  # the error as a multiple of what is allowed
         if previous is not None:
             error = _binning_error(values, bins, estimate, np.abs(interpolated - previous), sigma)
-            norm = np.sqrt((bins.repeats * row_weights[bins.starts]) @ error**2)
+            norm = float(np.sqrt((bins.repeats * row_weights[bins.starts]) @ error**2))
             excess = norm / max(_TOLERANCE_SHARE * allowed, 1e-300)
             if excess <= 1:
                 return bins, np.interp(values, bins.values, error)

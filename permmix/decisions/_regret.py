@@ -229,7 +229,7 @@ class _Simulator:
     def _apply(self, name: str, x: Floats, thetas: Floats) -> Floats:
         whose = f"the estimates of {name}" if name else "the estimates"
         # A copy, which the estimator may change; counts as integers, which `np.bincount` wants.
-        observations = x.astype(self.mixture.family.observation_dtype)
+        observations: np.ndarray = x.astype(self.mixture.family.observation_dtype)
         estimates = finite_array(self.estimators[name](observations), whose)
         if estimates.shape != thetas.shape:
             raise ValueError(f"{whose} have shape {estimates.shape}, but the parameters have {thetas.shape}")

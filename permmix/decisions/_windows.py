@@ -80,7 +80,8 @@ def split_into_windows(mixture: Mixture) -> list[Window]:
     def core_is_narrow(start: int, stop: int) -> bool:
         return positions[stop] - positions[start] < _MIN_CORE_MARGINS * min(margin(stop), _REACH)
 
-    windows, span_start, start = [], 0, 0
+    windows: list[Window] = []
+    span_start, start = 0, 0
     while True:
         stop = start + _MIN_CORE_ATOMS
         while stop < k and core_is_narrow(start, stop):

@@ -12,7 +12,7 @@ Estimator = Callable[[Floats], ArrayLike]
 """From the observations to an estimate for each, in the same shape."""
 
 
-def check_family(estimator: object, family: Family, *suited: type[Family]) -> None:
+def check_family(estimator: object, family: Family, *suited: type) -> None:
     """Raise a ValueError unless `family` is an instance of one of the `suited` classes."""
     if not isinstance(family, suited):
         names = ", ".join(kind.__name__ for kind in suited)

@@ -2,7 +2,7 @@
 
 For priors G and H with densities f and g, Jensen's inequality gives Σ log(g/f)(xᵢ) ≤ n log of the mean of
 (g/f)(xᵢ). That mean is an average under H of D(θ) = mean of p(xᵢ | θ) / f(xᵢ), so no H beats G by more
-than n log sup D (Lindsay 1983). The steps are numbered as in docs/estimators.md, "The certificate".
+than n log sup D (Lindsay 1983). The steps are numbered as in docs/regret-methods.md, "The certificate".
 """
 
 import numpy as np

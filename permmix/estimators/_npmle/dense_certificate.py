@@ -1,8 +1,8 @@
 """Upper bounds on Lindsay's gain D(θ) = Σ wᵢ p(xᵢ | θ) between the rows of a table.
 
 With wᵢ the share of observations at xᵢ over the fitted density there, no prior beats the fitted one by more
-than n log sup D. docs/estimators.md, "The certificate", has the steps. Here `weights` are the wᵢ times each
-observation's largest likelihood, so that D at the rows is `table.scaled @ weights`.
+than n log sup D. docs/regret-methods.md, "The certificate", has the steps. Here `weights` are the wᵢ times
+each observation's largest likelihood, so that D at the rows is `table.scaled @ weights`.
 """
 
 import numpy as np
