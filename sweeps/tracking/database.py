@@ -4,8 +4,10 @@ import sqlite3
 import time
 import uuid
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
+from sweeps.storage.files import write_file
 from sweeps.tracking.client import DATABASE, load_mlflow, temporary_files_in
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
@@ -28,24 +30,28 @@ def is_intact(output: Path) -> bool:
 
 
 def create_database(output: Path, reason: str) -> Path | None:
-    """Put an empty database in place. Returns the new path of the one that was there, named for `reason`.
+    """Put an empty database in place. Returns the new path of the one that was there, named for `reason`."""
+    draft = output / ".mlflow.draft"
+    with temporary_files_in(output):
+        write_file(draft, empty_database(), durable=True)
+    kept = set_aside(output / DATABASE, reason)
+    draft.replace(output / DATABASE)
+    return kept
 
-    MLflow runs dozens of migrations and cannot resume one that was cut short. So they run in memory, and
-    the file appears whole or not at all.
+
+@cache
+def empty_database() -> bytes:
+    """The file of a new database.
+
+    MLflow runs dozens of migrations and cannot resume one that was cut short, so they run in memory.
     """
     load_mlflow()
     from mlflow import MlflowClient
 
-    memory, draft = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared", output / ".mlflow.draft"
-    for leftover in output.glob(f"{draft.name}*"):
-        leftover.unlink()
-    with temporary_files_in(output), closing(sqlite3.connect(memory, uri=True)) as source:
+    memory = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
+    with closing(sqlite3.connect(memory, uri=True)) as connection:
         MlflowClient(f"sqlite:///{memory}&uri=true").search_experiments()
-        with closing(sqlite3.connect(draft)) as target:
-            source.backup(target)
-    kept = set_aside(output / DATABASE, reason)
-    draft.replace(output / DATABASE)
-    return kept
+        return connection.serialize()
 
 
 def set_aside(path: Path, reason: str) -> Path | None:

@@ -13,10 +13,11 @@ from filelock import FileLock, Timeout
 from sweeps.plan.fingerprint import digest
 from sweeps.report import FILES, PAGE
 from sweeps.storage.files import from_parquet, to_parquet
-from sweeps.storage.results import MANIFEST, RESULTS, SETTINGS_KEY, Manifest, read_results
+from sweeps.storage.folder import LOCK
+from sweeps.storage.results import MANIFEST, RESULTS, SETTINGS, SETTINGS_KEY, Manifest, read_results
 from sweeps.storage.s3 import AnyPath
 
-SETTINGS, SUMMARY, PARTIAL = "settings.yaml", "summary.parquet", "unfinished.parquet"
+SUMMARY, PARTIAL = "summary.parquet", "unfinished.parquet"
 EXPERIMENT_KEY = b"permmix.experiment"
 
 
@@ -100,10 +101,10 @@ def read_folder(folder: AnyPath, name: str | None = None, running: bool = False)
 
 def is_being_written(folder: Path) -> bool:
     """Whether a sweep holds the folder's lock."""
-    if not (folder / ".lock").exists():
+    if not (folder / LOCK).exists():
         return False
     try:
-        with FileLock(folder / ".lock", blocking=False):
+        with FileLock(folder / LOCK, blocking=False):
             return False
     except Timeout:
         return True

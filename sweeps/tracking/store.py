@@ -20,6 +20,7 @@ from sweeps.tracking.folders import Contents, is_being_written, read_folder
 from sweeps.tracking.index import INDEX, Index
 from sweeps.tracking.records import Record, records_of, search
 from sweeps.tracking.runs import LAYOUT, TABLE, Run
+from sweeps.tracking.salvage import salvage
 from sweeps.tracking.writer import Writer
 
 LOCK = ".mlflow.lock"
@@ -110,6 +111,8 @@ def open_store(
         index, present, fault = _read_index(output), None, None
         if verify or not index.matches_database():
             present, fault = _inspect(index)
+            if fault == "damaged":
+                salvage(index)
             index.write(matches_database=False)
         if fault and (kept := create_database(output, fault)):
             message = (

@@ -103,23 +103,35 @@ def zero_a_page(database):
         file.write(bytes(40_960))
 
 
+def lose_the_last_writes(database):
+    """As when a copy stops early: the end of the file is missing."""
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("CREATE TABLE later AS SELECT zeroblob(1000000)")
+    os.truncate(database, database.stat().st_size - 500_000)
+
+
+@pytest.mark.parametrize("damage", [cut_a_migration_short, lose_the_last_writes])
+def test_notes_are_recovered_from_a_damaged_database_with_no_index(output, damage):
+    damage(output / "mlflow.db")
+    assert_whole(output, browse(output))
+    assert len(list(output.glob("mlflow.db.*.damaged"))) == 1
+
+
 DAMAGE = {
-    "half migrated": cut_a_migration_short,
+    "cut in half": lambda database: os.truncate(database, database.stat().st_size // 2),
     "zeroed": zero_a_page,
     "empty": lambda database: database.write_bytes(b""),
     "text": lambda database: database.write_text("not a database"),
 }
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [kind if kind == "half migrated" else pytest.param(kind, marks=pytest.mark.slow) for kind in DAMAGE],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", DAMAGE)
 def test_a_damaged_database_with_no_index_is_rebuilt_from_the_folders(output, kind):
     DAMAGE[kind](output / "mlflow.db")
     runs = browse(output)
     for name, table in (("s", "results"), ("sparse_means-risks", "results"), ("sparse_means", "summary")):
-        (run,), file = runs[name], f"{table}.parquet"
+        run, file = runs[name][-1], f"{table}.parquet"
         assert (artifacts(output, run) / file).read_bytes() == (output / name / file).read_bytes()
     assert len(list(output.glob("mlflow.db.*.damaged"))) == 1
 
