@@ -8,7 +8,7 @@ from permmix._numerics.types import Floats
 from sweeps.analysis.curves import Curve, curves
 from sweeps.analysis.elbows import Slope, first_elbow, log_points, plateaus, second_elbow
 from sweeps.analysis.groups import by_family
-from sweeps.plan.grid import real
+from sweeps.plan.axes import real
 
 
 def next_points(table: pa.Table, tolerance: float) -> tuple[Floats, NDArray[np.int64]]:

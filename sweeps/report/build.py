@@ -9,7 +9,9 @@ from sweeps.analysis.columns import numbers
 from sweeps.analysis.groups import by_family
 from sweeps.analysis.total_regret import total_regrets
 from sweeps.analysis.transitions import Transitions
-from sweeps.report.page import CAPTIONS, render
+from sweeps.report.catalogue import FIGURES
+from sweeps.report.figures import draw_figures
+from sweeps.report.page import render
 from sweeps.report.tables import TABLES, transition_metrics, transition_tables
 from sweeps.storage.files import to_parquet
 
@@ -18,7 +20,7 @@ PAGE, TOTALS = "report.html", "total_regret.parquet"
 FILES = (
     PAGE,
     TOTALS,
-    *(f"{name}.{suffix}" for name in CAPTIONS for suffix in ("png", "pdf")),
+    *(f"{name}.{suffix}" for name in FIGURES for suffix in ("png", "pdf")),
     *(f"{name}.parquet" for name in TABLES),
 )
 
@@ -33,13 +35,10 @@ class Report:
 
 def build_report(table: pa.Table, settings_record: dict[str, Any], finished: bool = True) -> Report:
     """The page, and the figures and tables that there are values for. Equal tables give equal bytes."""
-    # Imported here so that a rerun with nothing to draw does not wait for Matplotlib.
-    from sweeps.plot.report_figures import draw
-
     # Without the measure `bounds`, a column `worst_lower` is a user's own and bounds nothing.
     groups = by_family(table) if "bounds" in settings_record["measures"] else []
     families = [Transitions.of(group) for group in groups if (numbers(group.table, "worst_lower") > 0).any()]
-    figures, totals = list(draw(table, families)), total_regrets(table)
+    figures, totals = list(draw_figures(table, settings_record["measures"])), total_regrets(table)
 
     files = {PAGE: render(table, settings_record, families, totals, figures, finished).encode()}
     for figure in figures:

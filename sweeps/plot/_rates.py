@@ -3,16 +3,15 @@
 import numpy as np
 
 from permmix._numerics.types import Floats
+from permmix.bounds.rates import phase_boundaries
 from sweeps.analysis.groups import Group
 from sweeps.measures.families import SPACES
-from sweeps.plot.style import symbols
+from sweeps.plot._labels import symbols
 
 
 def predicted_elbows(group: Group, ns: Floats) -> Floats | None:
-    """A row of sizes for each elbow, up to constants. None if the paper has none for the family."""
+    """A row of true sizes for each elbow, up to constants. None if the paper has none for the family."""
     if not symbols(group).second_elbow:
         return None
-    from permmix.bounds.rates import phase_boundaries
-
     space = SPACES[group.settings["family"]](1.0)
     return np.array([phase_boundaries(space, int(n)) for n in ns.tolist()]).T

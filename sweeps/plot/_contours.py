@@ -1,0 +1,84 @@
+"""Contour lines on a map, each with its label on the line."""
+
+import contourpy
+import numpy as np
+from matplotlib.cm import ScalarMappable
+
+from permmix._numerics.types import Floats
+from sweeps.plot._labels import number
+from sweeps.plot._plot import Plot
+
+# Choices of appearance, all safe to change.
+_INCHES_PER_CONTOUR = 0.55
+_MAX_PIECES = 4  # a level that falls into more pieces is noise, and is not drawn
+_SAMPLES = 60  # along a line, as places for its label or as obstacles to others
+
+
+def draw_contours(
+    plot: Plot, sizes: Floats, ns: Floats, grid: Floats, colours: ScalarMappable, log: bool
+) -> None:
+    """Draw a few round levels of `grid`, which has a row for each n. Call it after the map's other marks.
+
+    A level is left out if its label has no room.
+    """
+    if min(grid.shape) < 2 or np.isnan(grid).all():
+        return
+    ax = plot.ax
+    # On the log scale, so that a line between two distant n is straight as drawn.
+    generator = contourpy.contour_generator(np.log(sizes), np.log(ns), np.log(grid) if log else grid)
+    obstacles = [_in_inches(plot, line.get_xydata()) for line in ax.lines if line.get_zorder() > 2]
+    for level in _round_levels(grid, max(3, round(plot.inches[0] / _INCHES_PER_CONTOUR)), log):
+        pieces = [np.exp(np.asarray(piece)) for piece in generator.lines(np.log(level) if log else level)]
+        if not 0 < len(pieces) <= _MAX_PIECES:
+            continue
+        text = f"${number(level)}$" if level > 0 else f"${level:g}$"
+        path = _in_inches(plot, max(pieces, key=len))
+        place = _clearest_place(plot, path, obstacles, len(text.strip("$").replace("^{", "").rstrip("}")))
+        if place is None:
+            continue
+        red, green, blue, _ = np.ravel(colours.to_rgba(np.array([level])))
+        shade = "black" if 0.3 * red + 0.6 * green + 0.1 * blue > 0.45 else "white"
+        for piece in pieces:
+            ax.plot(*piece.T, color=shade, linewidth=0.5 * plot.scale, zorder=1.5)
+        x, y = (ax.transAxes + ax.transData.inverted()).transform(place / plot.inches)
+        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
+        ax.text(x, y, text, color="black", fontsize=0.8 * plot.font_size, ha="center", va="center", bbox=box)
+        obstacles.append(place + np.outer([-1, 0, 1], [plot.font_size / 72, 0]))
+
+
+def _round_levels(grid: Floats, count: int, log: bool) -> list[float]:
+    """Round values that split the map into about equal areas: 1 or 3 times a power of 10, or two digits."""
+    known = grid[np.isfinite(grid)]
+    quantiles = np.quantile(known, (np.arange(count) + 0.5) / count)
+    if log:
+        half_decades = np.round(2 * np.log10(quantiles)).astype(int)
+        half_decades = np.where(half_decades < -2, half_decades // 2 * 2, half_decades)
+        levels = [float(f"{3 if step % 2 else 1}e{step // 2}") for step in half_decades]
+    else:
+        levels = [float(f"{quantile:.2g}") for quantile in quantiles]
+    return [level for level in sorted(set(levels)) if known.min() < level < known.max()]
+
+
+def _in_inches(plot: Plot, points: np.typing.ArrayLike) -> Floats:
+    """Evenly spaced points along a line, in inches from the axes' corner."""
+    inches = (plot.ax.transData + plot.ax.transAxes.inverted()).transform(points) * plot.inches
+    inches = inches[np.isfinite(inches).all(axis=1)]
+    if len(inches) < 2:
+        return inches
+    distances = np.append(0, np.cumsum(np.hypot(*np.diff(inches, axis=0).T)))
+    along = np.linspace(0, distances[-1], _SAMPLES)
+    return np.column_stack([np.interp(along, distances, coordinate) for coordinate in inches.T])
+
+
+def _clearest_place(plot: Plot, path: Floats, obstacles: list[Floats], characters: int) -> Floats | None:
+    """The point of `path` at which a label is farthest from the obstacles and the edges, if it fits there."""
+    half_size = np.array([0.22 * characters + 0.2, 0.55]) * plot.font_size / 72
+    # Distances are in units of the label's half-width and half-height.
+    clearance = (np.minimum(path, plot.inches - path) / half_size).min(axis=1)
+    for points in obstacles:
+        if len(points):
+            apart = (np.abs(path[:, None] - points) / half_size).max(axis=2)
+            clearance = np.minimum(clearance, apart.min(axis=1))
+    off_middle = np.abs(path[:, 1] / plot.inches[1] - 0.5)
+    best = np.argmax(np.minimum(clearance, 2.5) - 0.1 * off_middle)  # among clear places, the most central
+    return path[best] if clearance[best] >= 1 else None

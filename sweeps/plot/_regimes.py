@@ -1,0 +1,141 @@
+"""The marks of the transitions on a map: measured and predicted elbows, and the regimes' names."""
+
+from itertools import pairwise
+
+import numpy as np
+from matplotlib import patheffects
+
+from permmix._numerics.types import Floats
+from permmix.mixture import MAX_N
+from sweeps.analysis.curves import Curve, evenly_spaced
+from sweeps.analysis.transitions import Regimes
+from sweeps.plot._labels import symbols
+from sweeps.plot._plot import Plot
+from sweeps.plot._rates import predicted_elbows
+from sweeps.plot._style import ELBOW_COLOUR
+
+_NAMES = ("small class", "independent of $n$", "limited by $n$")
+_SHORT_NAMES = ("small", "$n$-free", "$n$-limited")
+_MIN_NAMED_WIDTH = 0.06  # of the axes; a narrower regime is not named
+_FONT_SIZES_PER_ELBOW = 1.1  # the height that each row of markers needs
+
+
+def draw_measured_elbows(plot: Plot, curves: list[Curve], first: bool = True) -> None:
+    """Mark the elbows, with their intervals, at as many n as have room."""
+    room = max(2, int(plot.inches[1] * 72 / (_FONT_SIZES_PER_ELBOW * plot.font_size)))
+    stride = -(-len(curves) // room)
+    chosen = curves[::-1][::stride]
+    ns = np.array([curve.n for curve in chosen], dtype=float)
+    elbows = np.array([Regimes(curve).scaled_elbows for curve in chosen])  # by n, elbow, and size or end
+    for index in (0, 1) if first else (1,):
+        sizes, lower, upper = elbows[:, index].T
+        if np.isfinite(sizes).any():
+            plot.ax.hlines(ns, lower, upper, color=ELBOW_COLOUR, linewidth=plot.scale, zorder=3)
+            marks = {"color": ELBOW_COLOUR, "markeredgecolor": "white", "markeredgewidth": 0.5 * plot.scale}
+            (line,) = plot.ax.plot(sizes, ns, "o", zorder=4, label="measured elbow", **marks)
+            line.set(clip_on=False, in_layout=False)
+
+
+def draw_predicted_elbows(plot: Plot, curves: list[Curve]) -> None:
+    """Draw Corollary 1.8's two elbows, if the family has them."""
+    heights = np.array([curve.n for curve in curves], dtype=float)
+    factors = np.array([curve.size_factor for curve in curves])
+    if len(curves) == 1:  # one row of cells, which the lines cross
+        ns, heights = np.repeat(heights, 2), np.array(plot.ax.get_ylim())
+    elif (factors == 1).all():
+        ns = heights = np.unique(np.geomspace(max(2, heights[0]), min(MAX_N, heights[-1]), 100).round())
+        factors = np.ones(len(ns))
+    else:
+        rows = evenly_spaced(len(curves), 100)
+        ns, heights, factors = heights[rows], heights[rows], factors[rows]
+    if (elbows := predicted_elbows(plot.group, ns)) is None:
+        return
+    family, (low, high) = symbols(plot.group), plot.ax.get_xlim()
+    label = (
+        "predicted elbow"
+        if plot.small
+        else rf"predicted: ${family.size} \asymp 1$ and ${family.second_elbow}$"
+    )
+    for sizes in elbows / factors:
+        if ((low < sizes) & (sizes < high)).any():
+            plot.ax.plot(
+                sizes,
+                heights,
+                "--",
+                color="black",
+                lw=0.9 * plot.scale,
+                zorder=2.5,
+                label=label,
+                path_effects=[patheffects.withStroke(linewidth=1.8 * plot.scale, foreground="white")],
+            )
+
+
+def name_regimes(plot: Plot, top: Curve) -> float:
+    """Name the regimes above the map, as they lie at its largest n. Returns their height in points.
+
+    The longest names that fit are used, with the paper's rates of V* if it has them.
+    """
+    if (edges := _regime_edges(plot, top)) is None:
+        return 0
+    rates = symbols(plot.group).rates
+    choices = [_NAMES, _SHORT_NAMES, ("I", "II", "III")]
+    if rates:
+        choices = [
+            _stacked(_NAMES, [rf"$V^* \asymp {rate}$" for rate in rates]),
+            _stacked(_SHORT_NAMES, [f"${rate}$" for rate in rates]),
+            _stacked(("I", "II", "III"), [f"${rate}$" for rate in rates]),
+            ("I", "II", "III"),
+        ]
+    ax, size = plot.ax, 0.86 * plot.font_size
+    shown = [index for index in range(3) if edges[index + 1] - edges[index] >= _MIN_NAMED_WIDTH]
+    height = size * (2.7 if rates else 1.4)
+    labels = [
+        ax.annotate(
+            "",
+            ((edges[index] + edges[index + 1]) / 2, 1),
+            (0, height),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            ha="center",
+            va="top",
+            fontsize=size,
+            linespacing=1.0,
+        )
+        for index in shown
+    ]
+    for names in choices:
+        for label, index in zip(labels, shown, strict=True):
+            label.set_text(names[index])
+        boxes = [label.get_window_extent() for label in labels]
+        if all(left.x1 < right.x0 for left, right in pairwise(boxes)):
+            break
+    for edge in edges[1:-1]:
+        if 0 < edge < 1:
+            ax.plot(
+                edge,
+                1,
+                marker=2,
+                color="black",
+                transform=ax.transAxes,
+                clip_on=False,
+                scalex=False,
+                scaley=False,
+            )
+    return height
+
+
+def _regime_edges(plot: Plot, top: Curve) -> Floats | None:
+    """The four edges of the regimes, as fractions of the axes' width: predicted, or else measured."""
+    predicted = predicted_elbows(plot.group, np.array([top.n]))
+    if predicted is not None:
+        sizes = np.maximum.accumulate(predicted[:, 0]) / top.size_factor
+    else:
+        sizes = np.array([elbow.size for elbow in Regimes(top).scaled_elbows])
+    if not 0 < sizes[0] <= sizes[1]:
+        return None
+    low, high = np.log(plot.ax.get_xlim())
+    return np.array([0, *((np.log(sizes) - low) / (high - low)).clip(0, 1), 1])
+
+
+def _stacked(names: tuple[str, ...], rates: list[str]) -> tuple[str, ...]:
+    return tuple(f"{name}\n{rate}" for name, rate in zip(names, rates, strict=True))
