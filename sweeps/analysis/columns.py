@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from permmix._numerics.types import Floats
+from sweeps.storage.results import MEASURE_KEY, ROLE_KEY
 
-# Keys of a column's metadata.
-_ROLE, _MEASURE = b"permmix.role", b"permmix.measure"
 POINT_COLUMNS = ("size", "scaled_size", "n")
 _STATUS_COLUMNS = ("status", "failure")
 # The first release's tables do not record which measure gave a column. These were its measures' columns,
@@ -64,7 +63,7 @@ def setting_columns(table: pa.Table) -> list[str]:
     has them before `status`. If that column is gone too, they are known by name.
     """
     names = table.column_names
-    settings = {field.name for field in table.schema if (field.metadata or {}).get(_ROLE) == b"setting"}
+    settings = {field.name for field in table.schema if (field.metadata or {}).get(ROLE_KEY) == b"setting"}
     if not settings and "status" in names:
         settings = set(names[: names.index("status")])
     elif not settings:
@@ -86,7 +85,7 @@ def result_columns(table: pa.Table) -> list[str]:
 
 def measure_of(table: pa.Table, name: str) -> str | None:
     """The measure that returned a column. In a table without that record, only a built-in one is known."""
-    if recorded := (table.schema.field(name).metadata or {}).get(_MEASURE):
+    if recorded := (table.schema.field(name).metadata or {}).get(MEASURE_KEY):
         return recorded.decode()
     stem = re.sub(r"(_lower|_upper)?(_error|_kind|_method|_proven)?$", "", name)
     if "pi_mse" in table.column_names and stem.endswith(("_mse", "_vs_separable", "_vs_pi")):

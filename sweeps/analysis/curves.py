@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from permmix._numerics.types import Floats
-from sweeps.analysis.columns import list_lengths, numbers, setting_columns, size_column  # noqa: F401
+from sweeps.analysis.columns import list_lengths, numbers, size_column
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,3 @@ def largest(table: pa.Table, column: str, along: str) -> pa.Table:
 def evenly_spaced(count: int, most: int) -> NDArray[np.intp]:
     """At most `most` evenly spaced indices below `count`, which include the last."""
     return np.linspace(count - 1, 0, min(most, count)).round().astype(np.intp)[::-1]
-
-
-spread = evenly_spaced

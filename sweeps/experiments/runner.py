@@ -1,6 +1,6 @@
 """An experiment from end to end: its sweeps, and then its summary."""
 
-import hashlib
+import json
 import sys
 from collections.abc import Callable
 
@@ -22,10 +22,9 @@ from sweeps.storage.files import to_parquet
 from sweeps.storage.folder import lock_folder, publish
 from sweeps.storage.results import read_results
 from sweeps.storage.s3 import display_path
-from sweeps.tracking import track
-from sweeps.tracking.client import Run
+from sweeps.tracking.folders import EXPERIMENT_KEY, SUMMARY
+from sweeps.tracking.tracker import track
 
-SUMMARY = "summary.parquet"
 # An experiment is a line here and a file in conf/experiment.
 SUMMARIES: dict[str, Callable[[dict[str, pa.Table]], Summary]] = {
     "paper": paper.summarise,
@@ -48,7 +47,16 @@ def run_experiment(experiment: Experiment) -> int:
     _print(summary)
 
     folder = settings.output / experiment.name
-    files = {SUMMARY: to_parquet(summary.table).to_pybytes()}
+    # With this record, the MLflow run can be rebuilt from the folder.
+    record = {
+        "name": experiment.kind,
+        "seed": settings.jobs[0].case.seed,
+        "failed": failed,
+        "metrics": {key: float(value) for key, value in summary.metrics.items()},
+        "figures": list(summary.figures),
+    }
+    stored = summary.table.replace_schema_metadata({EXPERIMENT_KEY: json.dumps(record)})
+    files = {SUMMARY: to_parquet(stored).to_pybytes()}
     if settings.report:
         files |= _report(summary, [sweep.name for sweep in sweeps.values()], failed)
     report_files = (PAGE, *(f"{name}.{suffix}" for name in summary.figures for suffix in ("png", "pdf")))
@@ -57,19 +65,9 @@ def run_experiment(experiment: Experiment) -> int:
     print(f"Summary: {display_path(folder / SUMMARY)}")
     if settings.report:
         print(f"Report:  {display_path(folder / PAGE)}")
-    if settings.tracking.enabled:
-        code = digest([code.digest for sweep in sweeps.values() for code in sweep.jobs[0].code])
-        contents = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-        run = Run(
-            name=experiment.name,
-            tags={"table": digest([experiment.name, contents]), "code": code},
-            params={"experiment": experiment.kind, "seed": str(settings.jobs[0].case.seed)},
-            metrics=[(key, value, 0) for key, value in summary.metrics.items()],
-            files=files,
-            failed=bool(failed),
-        )
-        if link := track(run, settings.local_output, settings.tracking.uri):
-            print(f"Browse:  {link}")
+    code = digest([code.digest for sweep in sweeps.values() for code in sweep.jobs[0].code])
+    if link := track(settings, folder, code=code):
+        print(f"Browse:  {link}")
     return status
 
 

@@ -41,7 +41,7 @@ def draw_contours(
         for piece in pieces:
             ax.plot(*piece.T, color=shade, linewidth=0.5 * plot.scale, zorder=1.5)
         x, y = (ax.transAxes + ax.transData.inverted()).transform(place / plot.inches)
-        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
+        box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
         ax.text(x, y, text, color="black", fontsize=0.8 * plot.font_size, ha="center", va="center", bbox=box)
         obstacles.append(place + np.outer([-1, 0, 1], [plot.font_size / 72, 0]))
 

@@ -85,7 +85,7 @@ def bracket(
                 lines.plot.ax.vlines(x, low, high, colors=[series.colour], linewidth=0.6)
         if column == "worst" and not lines.against_n:
             _draw_ceilings(lines)
-        return lines.finish(f"{column}_lower", column_label(column), log_y)
+        return lines.finish(f"{column}_lower", column_label(column), log_y, empty_corner=True)
 
 
 def enlarged_bracket(table: pa.Table, *, ax: Axes, legend: bool) -> Axes:
@@ -158,9 +158,7 @@ def exponents(
         if column == "worst_lower":
             for slope in Regimes(chosen[-1]).slopes:
                 if np.isfinite(slope.value):
-                    plot.ax.axhline(
-                        slope.value, color=NEUTRAL, ls=":", lw=0.9 * plot.scale, label="regimes' slopes"
-                    )
+                    plot.ax.axhline(slope.value, color=NEUTRAL, ls=":", lw=0.9 * plot.scale, label="slopes")
         ylabel = "local exponent" if plot.small else f"local exponent of {column_label(column)}"
         return plot.finish(size_label(group), ylabel, log_y=False)
 
@@ -297,7 +295,9 @@ def collapse(
             plot.line(curve.sizes[past] / elbow, heights[past], color=colour, linewidth=0.9 * plot.scale)
             plot.series_key(f"$n = {number(curve.n)}$", color=colour)
         divisor = family.second_elbow or r"\mathrm{second\ elbow}"
-        return plot.finish(rf"${family.size} \,/\, {divisor}$", r"lower bound on $V^* / \log\,n$")
+        return plot.finish(
+            rf"${family.size} \,/\, {divisor}$", r"lower bound on $V^* / \log\,n$", empty_corner=True
+        )
 
 
 def _draw_ceilings(lines: Lines) -> None:

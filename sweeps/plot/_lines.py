@@ -120,12 +120,14 @@ class Lines:
                 self.plot.key(kind.replace("_", " "), linestyle="none", **marks)
         self._mark_on_floor(values <= floor, "below the axis", marker="v", mfc="none", linestyle="none")
 
-    def finish(self, column: str, ylabel: str, log_y: bool = True) -> Axes:
+    def finish(self, column: str, ylabel: str, log_y: bool = True, empty_corner: bool = False) -> Axes:
         """Mark the points at which `column` is missing through a failure, and label the axes."""
         self._mark_on_floor(
             failed_rows(self.table) & np.isnan(numbers(self.table, column)), "failed", **FAILED
         )
-        return self.plot.finish("$n$" if self.against_n else size_label(self.plot.group), ylabel, log_y)
+        return self.plot.finish(
+            "$n$" if self.against_n else size_label(self.plot.group), ylabel, log_y, empty_corner
+        )
 
     def _mark(self, rows: NDArray[np.intp], values: Floats, kinds: np.ndarray, colour: Any) -> None:
         # Where seeds give several values at one x, the line joins their mean.

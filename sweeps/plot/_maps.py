@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LogNorm, Normalize
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from permmix._numerics.types import Floats
 from sweeps.analysis.columns import failed_rows, list_lengths, numbers, size_column
@@ -294,21 +295,29 @@ def _add_colour_bar(plot: Plot, colours: ScalarMappable, label: str, values: Flo
         bool((values > high + 1e-9 * abs(high)).any()),
     )
     extend = {(False, False): "neither", (True, False): "min", (False, True): "max", (True, True): "both"}
-    width, height = plot.inches
-    thickness = 0.11 * plot.scale  # inches
-    bar = plot.ax.figure.colorbar(
-        colours,
-        ax=plot.ax,
-        extend=extend[beyond],
-        fraction=1.5 * thickness / width,
-        pad=0.6 * thickness / width,
-        aspect=height / thickness,
-    )
+    bar = plot.ax.figure.colorbar(colours, ax=plot.ax, extend=extend[beyond], **_colour_bar_place(plot))
     if isinstance(colours.norm, LogNorm):
-        round_log_ticks(bar.ax.yaxis)
+        round_log_ticks(bar.ax.yaxis if bar.orientation == "vertical" else bar.ax.xaxis)
     bar.set_label(label, fontsize=plot.font_size, labelpad=2 * plot.scale)
     plot.size_ticks(bar.ax)
     return bar
+
+
+def _colour_bar_place(plot: Plot) -> dict[str, Any]:
+    """Beside the map, or under one that is narrow and tall, whose width it would otherwise halve."""
+    width, height = plot.inches
+    thickness = 0.11 * plot.scale  # inches
+    if not (plot.small and height > 1.2 * width):
+        return {
+            "fraction": 1.5 * thickness / width,
+            "pad": 0.6 * thickness / width,
+            "aspect": height / thickness,
+        }
+    # Only a constrained layout makes room for the x axis and the legend by itself.
+    constrained = isinstance(plot.ax.figure.get_layout_engine(), ConstrainedLayoutEngine)
+    gap = 0.02 if constrained else 6.5 * plot.font_size / 72
+    shape = {"fraction": 1.5 * thickness / height, "pad": gap / height, "aspect": width / thickness}
+    return shape | {"location": "bottom", "shrink": 0.9}
 
 
 def _draw_witness_steps(plot: Plot) -> None:

@@ -23,6 +23,7 @@ from sweeps.plot._ticks import round_log_ticks
 _FIGURE_INCHES = (4.8, 3.6)
 _SMALLEST_FONT = 7.0  # in points, the least that most journals accept
 _FONT_PER_INCH = 4.4  # of the axes' width: the largest font that suits them
+_FONT_PER_FIGURE_INCH = 2.4  # of the figure's width, so about 8 points at one column
 _SMALL_AXES_INCHES = 1.9  # narrower axes get fewer curves and shorter labels
 _BAND_STRENGTH = 0.14  # the share of its line's colour in a band
 
@@ -92,8 +93,9 @@ class Plot:
             )
         width, height = self.inches
         self.small = width < _SMALL_AXES_INCHES
-        largest = max(_SMALLEST_FONT, _FONT_PER_INCH * min(width, 1.3 * height))
-        self.font_size = min(float(ax.xaxis.label.get_fontsize()), largest)
+        figure_width = ax.figure.bbox.width / ax.figure.dpi
+        suitable = min(_FONT_PER_INCH * min(width, 1.3 * height), _FONT_PER_FIGURE_INCH * figure_width)
+        self.font_size = min(float(ax.xaxis.label.get_fontsize()), max(_SMALLEST_FONT, suitable))
 
     @property
     def inches(self) -> Floats:
@@ -161,8 +163,11 @@ class Plot:
         self.ax.fill_between(x, lower, upper, color=tint, linewidth=0, zorder=depth)
         self.ax.dataLim.set(limits)
 
-    def finish(self, xlabel: str, ylabel: str, log_y: bool = True) -> Axes:
-        """Give a figure of lines its scales, grid, labels and legend."""
+    def finish(self, xlabel: str, ylabel: str, log_y: bool = True, empty_corner: bool = False) -> Axes:
+        """Give a figure of lines its scales, grid, labels and legend.
+
+        On small axes the legend goes below them, unless the figure has an `empty_corner`.
+        """
         if log_y and not self.ax.dataLim.y1 > 0:  # the usual limits of empty axes include 0
             self.ax.update_datalim([(1, 0.1), (1, 10)], updatex=not self.ax.dataLim.x1 > 0)
         self.set_scales(log_y)
@@ -177,7 +182,10 @@ class Plot:
         common = [part for part in self.description if all(part in key.description for key in keys)]
         _name_keys(keys, common)
         self.set_labels(xlabel, ylabel, common)
-        self.add_legend(loc="best")
+        if self.small and not empty_corner:
+            self.add_legend_below()
+        else:
+            self.add_legend(loc="best")
         return self.ax
 
     def set_scales(self, log_y: bool = True) -> None:
@@ -191,9 +199,11 @@ class Plot:
         self.ax.set_xlabel(xlabel, fontsize=self.font_size, labelpad=2 * self.scale)
         self.ax.set_ylabel(ylabel, fontsize=self.font_size, labelpad=2 * self.scale)
         self.size_ticks(self.ax)
-        characters = int(self.inches[0] * 72 / (0.42 * self.font_size))
+        characters = int(self.inches[0] * 72 / (0.4 * self.font_size))
         # With `y` given, Matplotlib need not measure every tick to place the title.
-        self.ax.set_title(_wrap(title_parts, characters), fontsize=self.font_size, y=1, pad=4 + title_pad)
+        self.ax.set_title(
+            _wrap(title_parts, characters), fontsize=self.font_size, y=1, pad=5 + title_pad, linespacing=1
+        )
 
     def size_ticks(self, ax: Axes) -> None:
         ax.tick_params(labelsize=self.font_size, length=3 * self.scale, pad=2 * self.scale)
@@ -212,14 +222,21 @@ class Plot:
             )
 
     def add_legend_below(self) -> None:
-        """For a map, which has no empty corner."""
+        """Put the legend under the x axis, in as many columns as fit."""
+        longest = max(map(_printed_length, legend_entries([self.ax])), default=0)
+        column_points = 0.86 * self.font_size * (0.42 * longest + 3)
+        points = 1.15 * self.inches[0] * 72
+        if self.small and any(
+            c.colorbar and c.colorbar.orientation == "vertical" for c in self.ax.collections
+        ):
+            points /= 2  # the bar will take about half of the width
         under_label = ScaledTranslation(0, -2.9 * self.font_size / 72, self.ax.figure.dpi_scale_trans)
         self.add_legend(
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
             bbox_transform=self.ax.transAxes + under_label,
-            ncols=1 if self.small else 2,
-            columnspacing=1.2,
+            ncols=max(1, int(points / column_points)),
+            columnspacing=0.8,
             borderpad=0,
         )
 
@@ -245,11 +262,16 @@ def _name_keys(keys: list[_SeriesKey], common: list[str]) -> None:
         key.set_label(", ".join(filter(None, [*name, key.text])))
 
 
+def _printed_length(text: str) -> int:
+    """Roughly the number of characters that text with mathematics prints as."""
+    return len(re.sub(r"\\[A-Za-z]+", "x", re.sub(r"\\,|[$^_{}]", "", text)))
+
+
 def _wrap(parts: list[str], characters: int) -> str:
     """Parts joined by commas, on lines of about this many characters."""
     lines: list[str] = []
     for part in parts:
-        if lines and len(re.sub(r"\\[A-Za-z]+|[$^_{}]", "", f"{lines[-1]}, {part}")) <= characters:
+        if lines and _printed_length(f"{lines[-1]}, {part}") <= characters:
             lines[-1] += f", {part}"
         else:
             lines.append(part)

@@ -1,9 +1,13 @@
 """The marks of the transitions on a map: measured and predicted elbows, and the regimes' names."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
 from matplotlib import patheffects
+from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
+from matplotlib.text import Annotation
 
 from permmix._numerics.types import Floats
 from permmix.mixture import MAX_N
@@ -16,6 +20,8 @@ from sweeps.plot._style import ELBOW_COLOUR
 
 _NAMES = ("small class", "independent of $n$", "limited by $n$")
 _SHORT_NAMES = ("small", "$n$-free", "$n$-limited")
+# Choices of appearance, all safe to change.
+_LINE_HEIGHT = 1.45  # in font sizes, with room for a square root
 _MIN_NAMED_WIDTH = 0.06  # of the axes; a narrower regime is not named
 _FONT_SIZES_PER_ELBOW = 1.1  # the height that each row of markers needs
 
@@ -23,7 +29,7 @@ _FONT_SIZES_PER_ELBOW = 1.1  # the height that each row of markers needs
 def draw_measured_elbows(plot: Plot, curves: list[Curve], first: bool = True) -> None:
     """Mark the elbows, with their intervals, at as many n as have room."""
     room = max(2, int(plot.inches[1] * 72 / (_FONT_SIZES_PER_ELBOW * plot.font_size)))
-    stride = -(-len(curves) // room)
+    stride = math.ceil(len(curves) / room)
     chosen = curves[::-1][::stride]
     ns = np.array([curve.n for curve in chosen], dtype=float)
     elbows = np.array([Regimes(curve).scaled_elbows for curve in chosen])  # by n, elbow, and size or end
@@ -32,7 +38,9 @@ def draw_measured_elbows(plot: Plot, curves: list[Curve], first: bool = True) ->
         if np.isfinite(sizes).any():
             plot.ax.hlines(ns, lower, upper, color=ELBOW_COLOUR, linewidth=plot.scale, zorder=3)
             marks = {"color": ELBOW_COLOUR, "markeredgecolor": "white", "markeredgewidth": 0.5 * plot.scale}
-            (line,) = plot.ax.plot(sizes, ns, "o", zorder=4, label="measured elbow", **marks)
+            (line,) = plot.ax.plot(
+                sizes, ns, "o", zorder=4, label="measured" if plot.small else "measured elbow", **marks
+            )
             line.set(clip_on=False, in_layout=False)
 
 
@@ -51,11 +59,7 @@ def draw_predicted_elbows(plot: Plot, curves: list[Curve]) -> None:
     if (elbows := predicted_elbows(plot.group, ns)) is None:
         return
     family, (low, high) = symbols(plot.group), plot.ax.get_xlim()
-    label = (
-        "predicted elbow"
-        if plot.small
-        else rf"predicted: ${family.size} \asymp 1$ and ${family.second_elbow}$"
-    )
+    label = "predicted" if plot.small else rf"predicted, ${family.size} \asymp 1, {family.second_elbow}$"
     for sizes in elbows / factors:
         if ((low < sizes) & (sizes < high)).any():
             plot.ax.plot(
@@ -73,55 +77,45 @@ def draw_predicted_elbows(plot: Plot, curves: list[Curve]) -> None:
 def name_regimes(plot: Plot, top: Curve) -> float:
     """Name the regimes above the map, as they lie at its largest n. Returns their height in points.
 
-    The longest names that fit are used, with the paper's rates of V* if it has them.
+    Under each name is the paper's rate of V*, if the family has one.
     """
     if (edges := _regime_edges(plot, top)) is None:
         return 0
-    rates = symbols(plot.group).rates
-    choices = [_NAMES, _SHORT_NAMES, ("I", "II", "III")]
-    if rates:
-        choices = [
-            _stacked(_NAMES, [rf"$V^* \asymp {rate}$" for rate in rates]),
-            _stacked(_SHORT_NAMES, [f"${rate}$" for rate in rates]),
-            _stacked(("I", "II", "III"), [f"${rate}$" for rate in rates]),
-            ("I", "II", "III"),
-        ]
     ax, size = plot.ax, 0.86 * plot.font_size
-    shown = [index for index in range(3) if edges[index + 1] - edges[index] >= _MIN_NAMED_WIDTH]
-    height = size * (2.7 if rates else 1.4)
-    labels = [
-        ax.annotate(
-            "",
-            ((edges[index] + edges[index + 1]) / 2, 1),
-            (0, height),
-            xycoords="axes fraction",
-            textcoords="offset points",
-            ha="center",
-            va="top",
-            fontsize=size,
-            linespacing=1.0,
-        )
-        for index in shown
-    ]
-    for names in choices:
-        for label, index in zip(labels, shown, strict=True):
-            label.set_text(names[index])
-        boxes = [label.get_window_extent() for label in labels]
-        if all(left.x1 < right.x0 for left, right in pairwise(boxes)):
-            break
-    for edge in edges[1:-1]:
-        if 0 < edge < 1:
-            ax.plot(
-                edge,
-                1,
-                marker=2,
-                color="black",
-                transform=ax.transAxes,
-                clip_on=False,
-                scalex=False,
-                scaley=False,
-            )
-    return height
+    rows = [[_NAMES, _SHORT_NAMES, ("I", "II", "III")]]
+    if rates := symbols(plot.group).rates:
+        full, bare = (tuple(f"${start}{rate}$" for rate in rates) for start in (r"V^* \asymp ", ""))
+        rows.insert(0, [full, bare, ("", "", "")])
+    shown = np.flatnonzero(np.diff(edges) >= _MIN_NAMED_WIDTH)
+    low, high = ax.get_xlim()
+    centres = low * (high / low) ** ((edges[shown] + edges[shown + 1]) / 2)
+    for row, wordings in enumerate(rows):
+        place = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
+        offset = (0, size * (0.6 + _LINE_HEIGHT * row))
+        labels = [ax.annotate("", (x, 1), offset, ha="center", fontsize=size, **place) for x in centres]
+        ax.add_artist(_LongestThatFits(labels, [[wording[index] for index in shown] for wording in wordings]))
+    return size * _LINE_HEIGHT * len(rows)
+
+
+class _LongestThatFits(Artist):
+    """Gives a row of labels the first wording in which they do not touch, each time the axes are drawn."""
+
+    zorder = -np.inf  # so that it acts before the labels are drawn
+
+    def __init__(self, labels: list[Annotation], wordings: list[list[str]]) -> None:
+        super().__init__()
+        self._labels, self._wordings = labels, wordings
+        self.set_in_layout(False)
+        for label, text in zip(labels, wordings[0], strict=True):
+            label.set(text=text, in_layout=False)  # the title leaves room for them
+
+    def draw(self, renderer: RendererBase) -> None:
+        for wording in self._wordings:
+            for label, text in zip(self._labels, wording, strict=True):
+                label.set_text(text)
+            boxes = [label.get_window_extent(renderer) for label in self._labels]
+            if all(right.x0 - left.x1 > 0.15 * left.height for left, right in pairwise(boxes)):
+                return
 
 
 def _regime_edges(plot: Plot, top: Curve) -> Floats | None:
@@ -135,7 +129,3 @@ def _regime_edges(plot: Plot, top: Curve) -> Floats | None:
         return None
     low, high = np.log(plot.ax.get_xlim())
     return np.array([0, *((np.log(sizes) - low) / (high - low)).clip(0, 1), 1])
-
-
-def _stacked(names: tuple[str, ...], rates: list[str]) -> tuple[str, ...]:
-    return tuple(f"{name}\n{rate}" for name, rate in zip(names, rates, strict=True))

@@ -78,7 +78,7 @@ def spectra(
                 plot.ax.plot(
                     sizes, diameters, color=colour, marker="_" if np.ptp(sizes) == 0 else "", **dashes
                 )
-                plot.key("upper bound $D_k$", **dashes)
+                plot.key("bound $D_k$", **dashes)
         if (failed := failed_rows(rows) & rows["log_gaps"].is_null().to_numpy()).any():
             heights, transform = np.full(failed.sum(), 0.02), plot.ax.get_xaxis_transform()
             plot.ax.plot(sizes[failed], heights, transform=transform, label="failed", **FAILED)

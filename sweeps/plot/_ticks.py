@@ -44,7 +44,7 @@ class _RoundLogLocator(ticker.Locator):
             ticks = [tick for tick in ticks if low <= tick <= high]
             if len(ticks) <= most:
                 break
-        if len(ticks) < 3 and high < 5 * low:
+        if len(ticks) < 3 and high < 10 * low:
             ticks = list(ticker.MaxNLocator(min(most, 4)).tick_values(low, high))
         return [tick for tick in ticks if low <= tick <= high]
 

@@ -12,7 +12,7 @@ from sweeps.analysis.transitions import Transitions
 from sweeps.report.catalogue import FIGURES
 from sweeps.report.figures import draw_figures
 from sweeps.report.page import render
-from sweeps.report.tables import TABLES, transition_metrics, transition_tables
+from sweeps.report.tables import TABLES, transition_tables
 from sweeps.storage.files import to_parquet
 
 PAGE, TOTALS = "report.html", "total_regret.parquet"
@@ -30,7 +30,6 @@ class Report:
     """A report's contents, not yet written."""
 
     files: dict[str, bytes]  # by name, each one of FILES
-    metrics: list[tuple[str, float, int]]  # key, value, step
 
 
 def build_report(table: pa.Table, settings_record: dict[str, Any], finished: bool = True) -> Report:
@@ -47,4 +46,4 @@ def build_report(table: pa.Table, settings_record: dict[str, Any], finished: boo
     if parts := [transition_tables(transitions) for transitions in families]:
         tables |= {f"{name}.parquet": pa.concat_tables(part[name] for part in parts) for name in TABLES}
     files |= {name: to_parquet(content).to_pybytes() for name, content in tables.items()}
-    return Report(files, list(transition_metrics(families)))
+    return Report(files)

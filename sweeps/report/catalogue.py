@@ -85,8 +85,8 @@ FIGURES = {
     ),
     "exponents": ReportFigure(
         "Local growth exponents",
-        "The slope of the lower bound on log axes. Bands are its error. The regimes' slopes are those "
-        "measured at the largest n.",
+        "The slope of the lower bound on log axes. Bands are its error. Dotted lines are the regimes' "
+        "slopes, as measured at the largest n.",
         ("exponents",),
         each_family,
     ),

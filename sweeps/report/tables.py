@@ -1,22 +1,16 @@
-"""Measured transitions as the report's Parquet tables and as MLflow metrics."""
-
-import math
-import re
-from collections.abc import Iterator
+"""Measured transitions as the report's Parquet tables."""
 
 import numpy as np
 import pyarrow as pa
 
 from permmix.bounds import permutation_bound
 from sweeps.analysis.columns import size_column
-from sweeps.analysis.curves import Curve, evenly_spaced
+from sweeps.analysis.curves import Curve
 from sweeps.analysis.elbows import Elbow, local_exponents
 from sweeps.analysis.groups import Group
 from sweeps.analysis.transitions import Regimes, Transitions, witness_steps
 
 TABLES = ("elbows", "elbow_fit", "exponents", "witness_steps")
-# Display limits, safe to change: how many n and families get metrics, and the length of a metric's prefix.
-_MAX_STEPS, _MAX_FAMILIES, _MAX_PREFIX = 100, 12, 150
 
 Columns = dict[str, np.ndarray]
 
@@ -32,23 +26,6 @@ def transition_tables(transitions: Transitions) -> dict[str, pa.Table]:
         "witness_steps": _concatenate([witness_steps(curve) for curve in transitions.curves]),
     }
     return {name: _with_settings(transitions.group, columns[name]) for name in TABLES}
-
-
-def transition_metrics(families: list[Transitions]) -> Iterator[tuple[str, float, int]]:
-    """Key, value and step of the fit and each column of the elbows. A step is a place on the axis of n."""
-    for transitions in families[:_MAX_FAMILIES]:
-        label = re.sub(r"[^\w\-]+", "_", transitions.group.label, flags=re.ASCII)[:_MAX_PREFIX]
-        prefix = f"{label}/" if label else ""
-        scaled = size_column(transitions.group.table) == "scaled_size"
-        rows = [(0, {f"second_elbow_{name}": value for name, value in _fit_row(transitions).items()})]
-        for step in evenly_spaced(len(transitions.regimes), _MAX_STEPS).tolist():
-            row = _elbow_row(transitions.regimes[step], scaled)
-            row["elbow_log10_n"] = math.log10(row.pop("n"))
-            rows.append((step, row))
-        for step, row in rows:
-            for key, value in row.items():
-                if math.isfinite(value):
-                    yield prefix + key, float(value), step
 
 
 def _elbow_row(regimes: Regimes, scaled: bool) -> dict[str, float]:

@@ -76,7 +76,7 @@ def limit(tables: list[pa.Table]) -> Finding:
 
 def conjecture(tables: list[pa.Table]) -> Finding:
     """Section 4: whether the smallest constant that the conjectured bound needs stays bounded in n."""
-    claim, prediction = "Section 4's conjecture", "χ² ≤ C (Π 1/(1 − λ) − 1 − Σ λ) for some C"
+    claim, prediction = "Section 4's conjecture", "χ² ≤ K (Π 1/(1 − λ) − 1 − Σ λ) for some K"
     parts = [_conjectured_constants(table) for table in tables]
     if not sum(map(len, parts)):
         return Finding(claim, prediction, "None", Verdict(OUT_OF_REACH, "no exact values"))
@@ -85,11 +85,11 @@ def conjecture(tables: list[pa.Table]) -> Finding:
     ns, constants = numbers(by_n, "n"), numbers(by_n, "constant")
     top, slope = by_n.to_pylist()[int(constants.argmax())], exponent(np.log(ns), constants)
     measurement = (
-        f"The largest C in {len(table):,} mixtures is {top['constant']:.4f} ({top['family']}, size "
+        f"The largest K in {len(table):,} mixtures is {top['constant']:.4f} ({top['family']}, size "
         f"{top['size']:.3g}, n = {top['n']}), and {constants[-1]:.4f} at the largest n; its exponent "
         f"against log n is {format_slope(slope)}"
     )
-    panel = Panel(claim, "n", "largest C", [Series("largest C", ns, constants)])
+    panel = Panel(claim, "n", "largest K", [Series("largest K", ns, constants)])
     return Finding(claim, prediction, measurement, at_most(slope, 0, "the constant"), (panel,))
 
 

@@ -48,6 +48,12 @@ class Planted:
         sizes = np.geomspace(0.1, 1e4, 46) if sizes is None else sizes
         return self.points(np.repeat(sizes, len(ns)), np.tile(ns, len(sizes)), **settings)
 
+    def scaled(self, cs, ns=(10, 10**3, 10**6, 10**9)):
+        """A sweep whose sizes are c (log n)^exponent, so that the corner lies at one c."""
+        cs, ns = np.repeat(cs, len(ns)), np.tile(ns, len(cs))
+        table = self.points(cs * np.log(ns) ** self.exponent, ns)
+        return table.add_column(table.column_names.index("n"), "scaled_size", [cs])
+
     @staticmethod
     def fail(table, where, message="bounds: no"):
         """As a sweep records a failure at these rows."""

@@ -7,15 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from matplotlib.figure import Figure
 
 import permmix as pm
-from sweeps.analysis.groups import by_variant
 from sweeps.measures.families import SPACES
-from sweeps.plot import mixtures
-from sweeps.plot.report_figures import _plans
-from sweeps.plot.style import title
 from sweeps.report import FILES, build_report
+from sweeps.report.catalogue import FIGURES, ReportFigure, each_other_column
 from tests.sweeps.report.planted import Planted
 
 SETTINGS = {"measures": ["bounds"]}
@@ -39,7 +35,6 @@ class Page(HTMLParser):
 def report(table, settings=SETTINGS):
     built = build_report(table, settings)
     assert set(built.files) <= set(FILES)
-    assert all(re.fullmatch(r"[/\w.\- :]+", key) and np.isfinite(value) for key, value, _ in built.metrics)
     page = Page(built.files["report.html"])
     assert not re.search(r"\bnan\b", page.text)
     return built, page
@@ -57,7 +52,7 @@ def unmeasured(table):
     return table.select(table.column_names[: table.column_names.index("failure") + 1])
 
 
-def test_the_page_stands_alone_and_the_tables_and_metrics_agree():
+def test_the_page_stands_alone_and_its_tables_hold_the_planted_elbows():
     truth = Planted()
     built, page = report(truth.grid(np.geomspace(0.1, 1e4, 200)))
     assert "script" not in page.tags
@@ -67,8 +62,6 @@ def test_the_page_stands_alone_and_the_tables_and_metrics_agree():
     elbows = read(built, "elbows")
     assert elbows.schema.metadata[b"permmix.format"]
     assert elbows["second_elbow"].to_numpy() == pytest.approx(truth.second(elbows["n"].to_numpy()), rel=0.03)
-    logged = [(value, step) for key, value, step in built.metrics if key == "second_elbow"]
-    assert logged == list(zip(elbows["second_elbow"].to_pylist(), range(5), strict=True))
     assert read(built, "elbow_fit")["exponent"].to_pylist() == [pytest.approx(truth.exponent, abs=0.02)]
 
 
@@ -80,7 +73,9 @@ def test_the_same_table_gives_the_same_bytes():
 def test_one_point_is_shown_as_numbers_and_has_no_elbow():
     table = Planted().grid([3.0], [100])
     built, page = report(table)
-    assert f"{table['worst_lower'][0].as_py():.6g}" in page.text
+    lower, upper = (float(re.search(rf"worst_{end}(\S+)", page.text)[1]) for end in ("lower", "upper"))
+    assert 1 - 1e-5 < lower / table["worst_lower"][0].as_py() <= 1
+    assert 1 + 1e-5 > upper / table["worst_upper"][0].as_py() >= 1
     assert "no elbow" in page.text
     assert read(built, "elbows")["second_elbow"].to_pylist() == [None]
 
@@ -118,7 +113,6 @@ def test_designs_and_seeds_share_their_classs_elbows_and_classes_do_not():
     elbows = read(built, "elbows").to_pydict()
     assert elbows["family_dim"] == [2, 5]
     assert elbows["second_elbow"] == pytest.approx([Planted(scale=s).second(100) for s in (20, 50)], rel=0.05)
-    assert {"family_dim_2/second_elbow", "family_dim_5/second_elbow"} <= {key for key, *_ in built.metrics}
 
 
 def test_a_users_column_is_not_taken_for_the_bound():
@@ -141,22 +135,38 @@ def test_any_columns_of_a_users_measure_are_drawn_or_passed_over():
     assert {"measures.png", "regret.png"} <= set(built.files)
 
 
-def test_a_title_names_the_familys_settings_whether_swept_or_not():
-    parts = [Planted().grid([1], [10], family_dim=3, family_low=low) for low in (1, 2)]
-    assert title(by_variant(pa.concat_tables(parts))[1]) == "planted; dim = 3, low = 2; design = uniform"
+def test_a_new_figure_takes_one_function_and_one_entry(monkeypatch):
+    def totals(table, *, ax, legend):
+        ax.plot(table["size"], table["worst_upper"])
+
+    monkeypatch.setattr("sweeps.plot.totals", totals, raising=False)
+    monkeypatch.setitem(FIGURES, "totals", ReportFigure("Totals", "A new caption.", ("totals",)))
+    files = build_report(Planted().grid([1, 2], [10]), {"measures": []}).files
+    assert {"totals.png", "totals.pdf"} <= set(files)
+    assert b"A new caption." in files["report.html"]
+
+
+def test_a_scaled_sweep_gives_its_elbows_both_as_sizes_and_in_c():
+    truth = Planted()
+    built, page = report(truth.scaled(np.geomspace(0.01, 1e3, 120), (10**3, 10**6)))
+    elbows = read(built, "elbows").to_pydict()
+    assert elbows["second_elbow"] == pytest.approx(truth.second(np.array(elbows["n"])), rel=0.03)
+    in_c = truth.second(10**6) / np.log(10**6) ** truth.exponent
+    assert elbows["scaled_second_elbow"] == pytest.approx([in_c, in_c], rel=0.03)
+    assert f"{elbows['scaled_second_elbow'][0]:.3g} [" in page.text
 
 
 def test_figures_that_would_say_nothing_new_are_not_drawn():
     table, values = Planted().grid([1, 2], [10]), [1.0, 2.0]
     table = with_columns(table, witness_counts=[[1] * 4] * 2, log1p_chi2=values, kl_bound=values)
-    assert not {"witness.png", "measures.png"} & set(report(table)[0].files)
+    built, _ = report(table, {"measures": ["bounds", "spectrum"]})
+    assert not {"witness.png", "measures.png"} & set(built.files)
 
 
 @pytest.mark.parametrize(("flags", "marked"), [([True, None], False), ([True, False], True)])
 def test_bounds_without_a_proof_are_marked(flags, marked):
     table = with_columns(Planted().grid([1, 2], [10]), worst_proven=flags)
     assert ("not proven" in report(table)[1].text) == marked
-    assert ("unproven" in title(*by_variant(table))) == marked
 
 
 def test_what_users_type_stays_text():
@@ -168,30 +178,12 @@ def test_what_users_type_stays_text():
     assert page.text.count(HOSTILE) >= 6
 
 
-def test_kinds_failures_and_errors_are_told_apart():
-    kinds = ["exact", "asymptotic", "sampled", "lower_bound", "sampled", "exact"]
-    table = with_columns(
-        unmeasured(Planted().grid(np.arange(1.0, 7), [10])),
-        regret_gap=[1.0, 2, 3, 4, -1, 6],
-        regret_gap_error=[0.5] * 6,
-        regret_gap_kind=kinds,
-    )
-    axes = Figure().subplots()
-    mixtures.regret(axes, *by_variant(Planted.fail(table, np.arange(6) == 5)))
-    keys = dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
-    marks = [line for line in axes.lines if len(line.get_xdata()) == 1]
-    at = {line.get_xdata()[0]: line.get_marker() for line in marks}
-    labels = ["exact", "asymptotic", "sampled", "lower bound", "below the axis", "failed"]
-    assert [at[size] for size in range(1, 7)] == [keys[label].get_marker() for label in labels]
-    assert len(set(at.values())) == 6
-    bars = [bar[:, 1].tolist() for bar in axes.collections[0].get_segments()]
-    assert bars == [[0.5, 1.5], [1.5, 2.5], [2.5, 3.5], [4, 4.5]]
-
-
 def test_only_a_users_columns_are_drawn_as_other_measures(folder):
     folder.write("mine.py", "def one(point): return {'x': 1}")
     folder.sweep("measures=[spectrum,bounds,regret,mine.one]", "grid.size=[0.1]", "grid.n=[2]")
-    assert [column for _, column in _plans(folder.table(), [])["measures"][2]] == ["x"]
+    recorded, measures = folder.table(), ["spectrum", "bounds", "regret", "mine.one"]
+    for table in (recorded, pa.table(recorded.to_pydict())):  # the second has no roles, like version 1
+        assert [column for _, column in each_other_column(table, measures)] == ["x"]
 
 
 def test_the_command_redraws_from_the_table_alone(folder):
