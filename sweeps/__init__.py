@@ -1,12 +1,29 @@
 """Sweeps of permmix over (size, n): `python -m sweeps.run` computes, `sweeps.load` reads."""
 
+import importlib
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-__all__ = ["load"]
+    from sweeps import plot
+    from sweeps.export import to_csv, to_latex
+
+__all__ = ["load", "plot", "to_csv", "to_latex"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import Matplotlib and Arrow only when they are used, so that `import sweeps` stays quick."""
+    if name == "plot":
+        return importlib.import_module("sweeps.plot")
+    if name in ("to_csv", "to_latex"):
+        return getattr(importlib.import_module("sweeps.export"), name)
+    raise AttributeError(f"module 'sweeps' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def load(path: str | os.PathLike[str]) -> "pa.Table":

@@ -76,9 +76,8 @@ def ask_a_worker(settings: Settings, questions: dict[Reader, list[str]]) -> dict
         ((_batch, outcome),) = ended
         if isinstance(outcome, Outcome):
             return outcome.inputs
-    raise SweepError(
-        f"No worker could say whether the files that your code reads have changed: {outcome.reason}."
-    )
+        reason = outcome.reason
+    raise SweepError(f"No worker could say whether the files that your code reads have changed: {reason}.")
 
 
 def _start_backend(settings: Settings) -> Backend:

@@ -15,7 +15,7 @@ PUBLISHED = (STAMP, *FILES)
 
 def report_identity(parquet: pa.Buffer) -> str:
     """A digest of all that a report is drawn from: the table and the drawing code."""
-    packages = ("sweeps.analysis", "sweeps.plot", "sweeps.report")
+    packages = ("sweeps.analysis", "sweeps.export", "sweeps.plot", "sweeps.report")
     return digest([_checksum(parquet), *map(package_digest, packages)])
 
 

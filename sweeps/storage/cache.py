@@ -47,7 +47,8 @@ class Cache:
 
         The files stay, and count again if the inputs are put back.
         """
-        known, changed = self._known(key), {}
+        known = self._known(key)
+        changed: Inputs = {}
         for name in sorted(known):
             seen = self._inputs[name]
             differing = [label for label, state in seen.items() if present.get(label, state) != state]

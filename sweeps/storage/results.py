@@ -94,7 +94,7 @@ def missing_points(grid: Grid, cache: Cache, key: str) -> NDArray[np.bool_]:
 def assemble(manifest: Manifest, cache: Cache) -> pa.Table:
     """One row for each point at which every measure has succeeded or failed, by variant, size and n."""
     grid, variants = manifest.grid, manifest.variants
-    columns = _point_columns(manifest) | {"status": None, "failure": None}
+    columns: dict[str, Any] = _point_columns(manifest) | {"status": None, "failure": None}
     roles = {name: {ROLE_KEY: "setting"} for variant in variants for name in variant.labels}
     count = len(variants) * len(grid)
     finished, failure = np.ones(count, dtype=bool), pa.nulls(count, pa.string())

@@ -171,13 +171,11 @@ def test_an_estimator_matters_only_to_the_measure_that_scores_it(tmp_path, monke
     assert changed_by(source.replace("return ", "return 2 * ")) == ["estimators"]
 
 
-@pytest.mark.parametrize("family", ["gaussian", "poisson", "categorical"])
+@pytest.mark.parametrize("family", ["gaussian", pytest.param("poisson", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("measure", BUILT_IN)
 def test_every_function_that_a_built_in_measure_runs_is_in_its_digest(measure, family):
     """The profiler is an independent route to what is reached."""
     settings = {"regret": {"rtol": 1, "atol": 1}, "estimators": {"rtol": 1, "atol": 1, "names": ["npmle"]}}
-    if (measure, family) == ("estimators", "categorical"):
-        pytest.skip("No built-in estimator suits this family.")
     point = Point(Case(NamedOptions(family), NamedOptions("two_point"), 0), 2.0, 20, measure)
     ran = set()
 

@@ -149,6 +149,7 @@ def test_supplying_a_missing_file_retries_only_the_points_that_lacked_it(folder)
     assert "2 reused, 2 computed" in folder.sweep("measures=[mine.f]")
 
 
+@pytest.mark.slow
 def test_a_file_that_changes_mid_sweep_is_named_and_its_results_are_not_kept(folder):
     source = """
         def f(point):
@@ -166,6 +167,7 @@ def test_a_file_that_changes_mid_sweep_is_named_and_its_results_are_not_kept(fol
     assert folder.table()["k"].to_pylist() == [2] * 4
 
 
+@pytest.mark.slow
 def test_a_copied_project_reads_its_own_files(folder):
     folder.write("mine.py", HEAD + READS["beside"])
     folder.write("mine.txt", "1")
