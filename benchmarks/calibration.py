@@ -166,7 +166,7 @@ def chi2_structured(rng: Generator, done: Set[str] = frozenset(), largest: int =
 
 def oracle_structured(rng: Generator, done: Set[str] = frozenset(), largest: int = 1000) -> Ratios:
     """Likelihood matrices that are blocks plus a constant, or cyclic bands."""
-    mixture, observations, truth = rng.choice(structured.ORACLES, p=[0.7, 0.3])(rng, largest)
+    mixture, observations, truth = rng.choice(structured.ORACLES, p=[0.5, 0.25, 0.25])(rng, largest)
     solve = partial(pm.pi_oracle, mixture, observations, rtol=0.2, atol=1e-2, rng=rng)
     yield from _against_closed_form(solve, truth)
 
@@ -180,11 +180,11 @@ def gap_structured(rng: Generator, done: Set[str] = frozenset(), largest: int = 
 
 
 def _against_closed_form(solve: Callable[..., pm.Estimate], truth: float | np.ndarray) -> Ratios:
-    """The method that is chosen by default, and sampling too where that is another."""
+    """The method that is chosen by default, and the other approximations that are offered."""
     results = [solve()]
-    if results[0].kind != "sampled":
+    for method in sorted({"sampling", "saddle"} - {results[0].method}):
         with suppress(ValueError):
-            results.append(solve(method="sampling"))
+            results.append(solve(method=method))
     rounding = 1e-13 * (np.linalg.norm(truth) + 1e3)  # of the closed form, whose terms are of order n log n
     for result in results:
         ratio = np.linalg.norm(result.value - truth) / (np.linalg.norm(result.error) + rounding)

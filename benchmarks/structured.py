@@ -123,7 +123,26 @@ def staircase(rng: Generator, largest: int = 1000) -> KnownPermanent:
     return KnownPermanent(np.tri(n, k=above), float(np.log(np.minimum(above + 1, n - np.arange(n))).sum()))
 
 
-PERMANENTS = [diagonal, blocks, band_plus_constant, band, staircase]
+def _ring_of_blocks(rng: Generator, largest: int) -> tuple[np.ndarray, np.ndarray]:
+    """k kinds of row with h copies each, which take their own kind of column or the next around a ring.
+
+    The same number x of rows must move on from every kind. Returns the k × k weights, and for each x the log
+    of the total weight of those assignments.
+    """
+    n = size(rng, largest)
+    k = int(log_uniform(rng, 3, n / 2))
+    count, moving = n // k, rng.uniform(0.1, 0.5)
+    weights = (1 - moving) * np.eye(k) + moving * np.roll(np.eye(k), 1, axis=1)
+    return weights, k * (stats.binom.logpmf(np.arange(count + 1), count, moving) + gammaln(count + 1))
+
+
+def block_ring(rng: Generator, largest: int = 1000) -> KnownPermanent:
+    """Constant blocks on two diagonals, closed into a ring."""
+    weights, terms = _ring_of_blocks(rng, largest)
+    return KnownPermanent(np.kron(weights, np.ones((len(terms) - 1,) * 2)), float(logsumexp(terms)))
+
+
+PERMANENTS = [diagonal, blocks, band_plus_constant, band, staircase, block_ring]
 
 
 class KnownMixture(NamedTuple):
@@ -214,4 +233,15 @@ def neighbours(rng: Generator, largest: int = 1000) -> KnownOracle:
     return KnownOracle(pm.Mixture(pm.Categorical(), atoms), np.arange(n), posterior @ atoms)
 
 
-ORACLES = [randomised_response, neighbours]
+def next_category(rng: Generator, largest: int = 1000) -> KnownOracle:
+    """Atom a shows category a or a + 1 around a ring, and every category is seen equally often."""
+    atoms, terms = _ring_of_blocks(rng, largest)
+    k, count = len(atoms), len(terms) - 1
+    moved = np.exp(terms - logsumexp(terms)) @ np.arange(count + 1) / count
+    observations = np.repeat(np.arange(k), count)
+    estimates = (1 - moved) * atoms + moved * np.roll(atoms, 1, axis=0)
+    mixture = pm.Mixture(pm.Categorical(), atoms, np.full(k, count))
+    return KnownOracle(mixture, observations, estimates[observations])
+
+
+ORACLES = [randomised_response, neighbours, next_category]

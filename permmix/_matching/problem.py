@@ -66,6 +66,11 @@ class Matching:
         return coupling(self.probs, self.repeats)
 
     @cached_property
+    def laplacian_modes(self) -> Floats:
+        """The eigenvectors of the coupling's Laplacian, as columns in ascending order of eigenvalue."""
+        return np.linalg.eigh(np.diag(self.coupling.sum(axis=1)) - self.coupling)[1]
+
+    @cached_property
     def band_order(self) -> tuple[Ints, Ints]:
         """Orders of the rows and of the columns that bring the large entries near the diagonal.
 
@@ -74,7 +79,7 @@ class Matching:
         columns = np.arange(len(self.totals))
         if not self.ordered and len(columns) > 2:
             links = self.coupling
-            spectral = np.argsort(np.linalg.eigh(np.diag(links.sum(axis=1)) - links)[1][:, 1])
+            spectral = np.argsort(self.laplacian_modes[:, 1])
             squared_lengths = (columns[:, None] - columns) ** 2
             if (links[np.ix_(spectral, spectral)] * squared_lengths).sum() < (links * squared_lengths).sum():
                 columns = spectral

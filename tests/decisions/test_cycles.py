@@ -27,7 +27,7 @@ def test_a_categorical_gap_matches_the_sum_over_all_data_sets(atoms, count):
     assert abs(found.value - categorical_gap(mixture)[0]) < 3 * found.error < 0.07 * found.value
 
 
-@pytest.mark.parametrize(("k", "radius", "count", "method"), [(14, 4, 1, "recursion"), (32, 8, 6, "saddle")])
+@pytest.mark.parametrize(("k", "radius", "count", "method"), [(14, 4, 1, "recursion"), (24, 5, 8, "saddle")])
 def test_the_gap_of_a_ring_of_means_matches_the_average_over_real_samples(k, radius, count, method):
     mixture, rng = pm.Mixture(pm.Gaussian(), ring(k, radius), [count] * k), np.random.default_rng(0)
     squares = [

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+import permmix as pm
+from benchmarks import structured
 from permmix._matching import Matching
 from permmix._matching.methods import saddlepoint
 
@@ -14,3 +16,18 @@ def test_the_rounding_allowed_covers_a_change_in_the_order_of_the_columns(count)
     )
     next_term = saddlepoint.Normal(Matching(probs, counts, counts)).next_term
     assert abs(first.value - second.value) <= first.error - next_term < 1e-12
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_error_allows_for_picks_that_flow_around_a_ring(seed):
+    matrix, truth = structured.block_ring(np.random.default_rng(seed), largest=400)
+    found = pm.log_permanent(matrix, rtol=0.3, rng=0)
+    assert abs(found.value - truth) <= 3 * found.error + 1e-9
+
+
+def test_a_long_ring_is_refused_and_the_same_band_cut_open_is_not():
+    diagonals = np.ones((200, 9))
+    with pytest.raises(ValueError, match="cannot do"):
+        pm.log_permanent(structured.band_matrix(diagonals, cyclic=True), method="saddle")
+    found = pm.log_permanent(structured.band_matrix(diagonals, cyclic=False), method="saddle")
+    assert abs(found.value - structured.log_band_permanent(diagonals, cyclic=False)) < 3 * found.error

@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from permmix._matching.methods.winding import secondary_peak_depth
 from permmix._matching.problem import EPS, TINY, Marginals, Matching
 from permmix._matching.scaling import TOLERANCE, balance
 from permmix._numerics.laplacian import resistances
@@ -23,6 +24,8 @@ _LOG_PROBABILITY_ERROR = 0.15  # the 1/n² term, as a multiple of its scale
 _MARGINALS_ERROR = 0.3  # likewise
 _MAX_EXPANSION_PARAMETER = 1.0  # on average, weighted by `correction_share`; past this the series is useless
 _SUM_OF_SQUARES_WEIGHT = 0.6
+_MIN_PEAK_DEPTH = 3.0  # a secondary peak higher than exp(−3) of the main one is no small correction
+_MAX_PEAK_DEPTH = 36.0  # and one lower than this is lost to rounding
 
 _ROWS_AT_ONCE = 512  # cost model: bounds the memory of the third cumulant's products
 
@@ -91,20 +94,28 @@ class Normal:
         """Each entry's share in the size of the first correction."""
         return self.problem.repeats[:, None] * self.problem.probs * self.expansion_parameter**2
 
+    @cached_property
+    def peak_depth(self) -> float:
+        """How far the characteristic function's highest secondary peak is below its main one, in logs."""
+        problem = self.problem
+        # A line has no ring, and the two sides of a ring of resistance R are R/4 apart.
+        if problem.ordered or 2 * np.pi**2 > _MAX_PEAK_DEPTH * 4 * self.excess_resistance.max():
+            return _MAX_PEAK_DEPTH
+        depth = secondary_peak_depth(problem.coupling, self.resistances, problem.laplacian_modes)
+        return min(depth, _MAX_PEAK_DEPTH)
+
     @property
     def valid(self) -> bool:
-        """Whether the expansion parameter is small enough for the error estimate to hold."""
-        return (
-            float((self.correction_share * self.expansion_parameter).sum())
-            <= _MAX_EXPANSION_PARAMETER * float(self.correction_share.sum()) + TINY
-        )
+        """Whether what the approximation leaves out is small enough for the error estimate to hold."""
+        weighted = float((self.correction_share * self.expansion_parameter).sum())
+        small = weighted <= _MAX_EXPANSION_PARAMETER * float(self.correction_share.sum()) + TINY
+        return small and self.peak_depth >= _MIN_PEAK_DEPTH
 
     @property
     def next_term(self) -> float:
-        """The size of the log-probability's 1/n² term."""
-        return _LOG_PROBABILITY_ERROR * float(
-            (self.correction_share * (self.expansion_parameter + 1 / self.problem.n)).sum()
-        )
+        """The size of the log-probability's 1/n² term, and of the pair of secondary peaks."""
+        scale = float((self.correction_share * (self.expansion_parameter + 1 / self.problem.n)).sum())
+        return _LOG_PROBABILITY_ERROR * scale + 2 * float(np.exp(-self.peak_depth))
 
     def marginals_error(self, first_term: Floats) -> Floats:
         """Estimate the marginals' 1/n² term, from the relative size of their 1/n term."""
@@ -143,9 +154,11 @@ def marginals(normal: Normal) -> Marginals | None:
     if not normal.valid:
         return None
     result = reweigh(normal.problem, normal.problem.probs, normal.distances - 1 / normal.problem.totals)
-    return Marginals(
-        lambda _: result, normal.marginals_error(normal.expansion_parameter), "saddle", "asymptotic"
-    )
+    error = normal.marginals_error(normal.expansion_parameter)
+    # At a secondary peak of depth E, the phase turns by 2E/π times the expansion parameter across a link.
+    peaks = 4 / np.pi * normal.peak_depth * np.exp(-normal.peak_depth)
+    error += peaks * normal.problem.probs * normal.expansion_parameter
+    return Marginals(lambda _: result, error, "saddle", "asymptotic")
 
 
 def reweigh(problem: Matching, probs: Floats, distances: Floats) -> Floats:
