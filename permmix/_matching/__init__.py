@@ -11,8 +11,6 @@ from permmix._matching.problem import Effort, Matching
 from permmix._matching.scaling import balance
 from permmix._matching.support import usable_weights
 
-TABLE_METHODS = MARGINAL_METHODS
-
 __all__ = [
     "MARGINAL_METHODS",
     "PROBABILITY_METHODS",

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permmix._matching import TABLE_METHODS, Effort, Matching, balance, conditional_shift, usable_weights
+from permmix._matching import MARGINAL_METHODS, Effort, Matching, balance, conditional_shift, usable_weights
 from permmix._matching.problem import EPS, beyond_anchors, combined
 from permmix._numerics.checks import check_options
 from permmix._numerics.types import Floats, Ints, Seed
@@ -109,7 +109,7 @@ def pi_oracle(
     >>> pm.pi_oracle(pm.Mixture(pm.Gaussian(), [-1, 1]), [0.5, 2.0]).value.round(3)
     array([-0.905,  0.905])
     """
-    check_options(method, TABLE_METHODS, rtol, atol)
+    check_options(method, MARGINAL_METHODS, rtol, atol)
     values, repeats, inverse = _distinct_observations(mixture, x)
     atoms = mixture.distinct.atoms
     # A loose tolerance is a request for speed, so less counts as cheap.

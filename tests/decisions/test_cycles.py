@@ -6,7 +6,7 @@ from scipy import stats
 
 import permmix as pm
 from benchmarks.truths import categorical_gap
-from permmix._matching.methods import mcmc as swaps
+from permmix._matching.methods import mcmc
 
 
 def ring(k, radius):
@@ -40,7 +40,7 @@ def test_the_gap_of_a_ring_of_means_matches_the_average_over_real_samples(k, rad
 
 @pytest.mark.parametrize("longest", [3, 2**22])
 def test_worms_keep_the_oracle_right_even_if_most_are_undone(longest, monkeypatch):
-    monkeypatch.setattr(swaps, "_LONGEST_WORM", longest)
+    monkeypatch.setattr(mcmc, "_LONGEST_WORM", longest)
     mixture = pm.Mixture(pm.Gaussian(), ring(5, 1.5), [1, 2, 3, 1, 2])
     x = np.repeat(mixture.atoms, mixture.counts, axis=0) + np.random.default_rng(1).normal(size=(9, 2))
     exact = pm.pi_oracle(mixture, x, method="recursion")

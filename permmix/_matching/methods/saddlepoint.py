@@ -85,10 +85,6 @@ class Normal:
             np.abs(excess), _SUM_OF_SQUARES_WEIGHT * (excess + 2 * (self.problem.probs / h - 1 / n))
         )
 
-    @property
-    def strain(self) -> Floats:
-        return self.expansion_parameter
-
     @cached_property
     def correction_share(self) -> Floats:
         """Each entry's share in the size of the first correction."""

@@ -71,7 +71,7 @@ class LinearTilt:
         value = float(self._node_weights @ squared_shifts)
 
         # The next term is smaller by the Edgeworth expansion's parameter, averaged over a node's posterior.
-        expansion_parameter = normal.strain
+        expansion_parameter = normal.expansion_parameter
         node_parameter = (expected.probs * expansion_parameter).sum(axis=1) + 1 / expected.n
         # The square of the second-order shift dominates at a rare node between a tiny rate and a large one.
         second_order = ((np.abs(c) * np.minimum(expansion_parameter, 1)).sum(axis=2) ** 2).sum(axis=0)
