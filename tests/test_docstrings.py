@@ -7,6 +7,7 @@ import re
 
 import numpy as np
 import pytest
+from matplotlib import pyplot
 
 import permmix as pm
 import sweeps
@@ -19,6 +20,7 @@ MODULES = [
     "permmix.estimators",
     "permmix.families",
     "sweeps",
+    "sweeps.plot",
 ]
 
 
@@ -57,5 +59,6 @@ def test_the_example_gives_the_output_shown(name, tmp_path, monkeypatch):
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     for example in doctest.DocTestFinder().find(PUBLIC[name], globs={"np": np, "pm": pm, "sweeps": sweeps}):
         runner.run(example)
+    pyplot.close("all")
     assert runner.tries > 0
     assert runner.failures == 0
