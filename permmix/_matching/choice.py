@@ -85,6 +85,8 @@ def _best_log_probability(problem: Matching, effort: Effort) -> Estimate[float] 
             if result and result.kind == "exact":
                 return result
             best = _more_accurate(best, result)
+    if effort.exact_only:
+        return _more_accurate(best, _costly_exact(problem, effort, beyond_sampling=False))
     normal = Normal(problem)
     target, floor = _target_errors(normal, effort)
     best = _more_accurate(best, saddlepoint.log_probability(normal))

@@ -139,6 +139,7 @@ class Effort:
     chains: int = 16
     sweeps: int = 90  # of each chain, in the first round
     length_only: bool = False  # whether only the shift's length is wanted, and not its direction
+    exact_only: bool = False  # whether to refuse a log-probability that cannot be summed cheaply
     coarsen: bool = True  # whether to coarsen a problem before sampling its marginals
 
 
