@@ -39,8 +39,8 @@ def test_the_mathematics_needs_only_numerical_libraries_and_does_no_io():
 LAYERS = {
     "permmix": """_numerics results channel flows families mixture overlap spectra pairwise sampled_quadrature
         _expansion spaces _matching permanent _chi2_series chi2 bounds designs estimators decisions""",
-    "sweeps": """errors redaction environment measures plan storage execution config analysis export plot report
-        tracking pipeline experiments run ui""",
+    "sweeps": """errors redaction environment measures plan storage execution config analysis export
+        plot report tracking pipeline experiments run ui""",
 }
 
 
