@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from sweeps.environment import QUIET_MLFLOW
@@ -15,7 +14,6 @@ from sweeps.environment import QUIET_MLFLOW
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-Run = SimpleNamespace  # until the experiments call sweeps.tracking.tracker
 EXPERIMENT, DATABASE, ARTIFACTS = "permmix", "mlflow.db", "mlartifacts"
 # By default an unreachable server holds up each call for four minutes. A user's own values win.
 SHORT_TIMEOUTS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}

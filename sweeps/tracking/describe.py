@@ -87,7 +87,7 @@ def _curves(
 ) -> tuple[list[Curve], int]:
     """The nested runs, and the number of curves that the table has."""
     names = setting_columns(table)
-    varied = [name for name in names if len(table[name].unique()) > 1]
+    varied = [name for name in names if len(table[name].unique().drop_null()) > 1]
     variants = _variants(table, names)
     chosen = _most_varied([settings for settings, _ in variants], varied)
     keys = {key.replace(".", "_"): key for key in params}

@@ -20,6 +20,7 @@ from sweeps.environment import collect_rarely, python_command, python_path
 from sweeps.tracking.client import load_mlflow, open_experiment
 from sweeps.tracking.runs import Run
 from sweeps.tracking.store import open_store
+from sweeps.tracking.views import save_views
 from sweeps.tracking.writer import Writer
 
 GRACE = 10  # seconds after Ctrl-C in which to end the open runs
@@ -133,6 +134,7 @@ def _log(inbox: _Inbox, output: Path, server: str | None, run: Run | None) -> st
     if not run:
         return ""
     with open_experiment(output, server) as (client, experiment):
+        save_views(client, experiment)
         Writer(client, experiment, inbox.check_cancelled).log(run)
         return experiment
 

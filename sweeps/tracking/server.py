@@ -17,13 +17,13 @@ from pathlib import Path
 import uvicorn
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sweeps.errors import SweepError
 from sweeps.tracking.client import artifacts_uri, database_uri, temporary_files_in
 from sweeps.tracking.store import open_store, save_edits
-from sweeps.tracking.views import link
+from sweeps.tracking.views import CURVES, link
 
 UNUSED_FEATURES = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 _API = r"/(ajax-)?api/\d\.0/mlflow/"
@@ -31,8 +31,16 @@ _API = r"/(ajax-)?api/\d\.0/mlflow/"
 READING = re.compile(rf"/graphql|{_API}([\w-]+/search(-datasets)?|artifacts/presigned-download-url)")
 # What it posts in order to rename, tag, describe or delete a run.
 EDITING = re.compile(
-    rf"{_API}(runs/(update|delete|restore|set-tag|delete-tag|log-batch)|experiments/set-experiment-tag)"
+    rf"{_API}(runs/(update|delete|restore|set-tag|delete-tag|log-batch)|"
+    r"experiments/(set|delete)-experiment-tag)"
 )
+# The page opens the Assistant's panel on a first visit, and leaves a run in a mode that has no list of runs.
+# It has no setting for either but what the browser remembers.
+PAGE_DEFAULTS = """<script>
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = "true";
+localStorage["mlflow.assistant.panelOpen_v1"] = "false";
+localStorage["mlflow.workflowType_v1"] = '"machine_learning"';
+</script><style>[data-assistant-ui] { display: none !important }</style>"""
 
 
 def serve(output: Path, listener: socket.socket) -> None:
@@ -52,9 +60,13 @@ def serve(output: Path, listener: socket.socket) -> None:
     token = secrets.token_hex(24)
     with temporary_files_in(output):
         # Browsers do not keep the cookies of different ports apart, so the name does.
-        app = RequireToken(BrowsingOnly(_mlflow_app(output), output), token, cookie=f"permmix-{port}")
-        print(f"Open {link(f'http://{host}:{port}/?token={token}', experiment)}")
-        print("Whoever has this link can read and edit the runs. Ctrl-C stops the server.", flush=True)
+        app = RequireToken(
+            BrowsingOnly(_mlflow_app(output), output, _front_page()), token, cookie=f"permmix-{port}"
+        )
+        address = f"http://{host}:{port}/?token={token}"
+        print(f"Open {link(address, experiment)}")
+        print(f"Curves against size: {link(address, experiment, CURVES)}")
+        print("Whoever has these links can read and edit the runs. Ctrl-C stops the server.", flush=True)
         # MLflow's start-up hook would remove the Assistant's containers and files, which are not ours.
         config = uvicorn.Config(app, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=2)
         uvicorn.Server(config).run([listener])
@@ -71,6 +83,13 @@ def _mlflow_app(output: Path) -> ASGIApp:
         constants.ARTIFACT_ROOT_ENV_VAR: artifacts_uri(output),
     }
     return create_fastapi_app()
+
+
+def _front_page() -> str:
+    from mlflow.server import app
+
+    page = Path(str(app.static_folder), "index.html").read_text(encoding="utf-8")
+    return page.replace("<head>", f"<head>{PAGE_DEFAULTS}", 1)
 
 
 @dataclass(frozen=True)
@@ -128,6 +147,7 @@ class BrowsingOnly:
 
     app: ASGIApp
     output: Path
+    front_page: str
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_once_saved(message: Message) -> None:
@@ -139,6 +159,9 @@ class BrowsingOnly:
             await JSONResponse({"message": "sweeps.ui does not serve the Assistant."}, 404)(
                 scope, receive, send
             )
+        elif scope["path"] == "/" and scope["method"] == "GET":
+            headers = {"Cache-Control": "no-store", "X-Frame-Options": "SAMEORIGIN"}
+            await HTMLResponse(self.front_page, headers=headers)(scope, receive, send)
         elif scope["method"] in ("GET", "HEAD") or READING.fullmatch(scope["path"]):
             await self.app(scope, receive, send)
         elif EDITING.fullmatch(scope["path"]):

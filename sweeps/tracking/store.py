@@ -21,6 +21,7 @@ from sweeps.tracking.index import INDEX, Index
 from sweeps.tracking.records import Record, records_of, search
 from sweeps.tracking.runs import LAYOUT, TABLE, Run
 from sweeps.tracking.salvage import salvage
+from sweeps.tracking.views import save_views
 from sweeps.tracking.writer import Writer
 
 LOCK = ".mlflow.lock"
@@ -125,6 +126,7 @@ def open_store(
                 for tag, value in index.experiment_tags.items():
                     client.set_experiment_tag(experiment, tag, value)
             if present is not None:
+                save_views(client, experiment)
                 store.restore(present)
             if fault in _REASONS:
                 store.log_folders(running_too=False)

@@ -106,8 +106,8 @@ class Writer:
         except BaseException:
             self.client.set_terminated(key, "KILLED")
             raise
-        if status != "RUNNING":
-            self.client.set_terminated(key, status, end_time=start_time)
+        # With an end time, the page would give the time spent logging as the sweep's duration.
+        self.client.update_run(key, status)
 
     def _log_batch(
         self,

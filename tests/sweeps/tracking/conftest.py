@@ -13,7 +13,7 @@ class Ui:
         self.process = folder.start(*arguments, module="sweeps.ui")
         line = self.process.stdout.readline()
         assert line.startswith("Open "), self.process.communicate(timeout=60)
-        self.link = line.split()[1]
+        self.link, self.curves_link = line.split()[1], self.process.stdout.readline().split()[-1]
         found = re.fullmatch(r"http://127\.0\.0\.1:(\d+)/\?token=(\w+)#/experiments/(\d+)/.*", self.link)
         self.port, self.token, self.experiment = found.groups()
 

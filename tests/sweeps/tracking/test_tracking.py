@@ -1,12 +1,14 @@
 """The built-in measures end to end, and their runs in MLflow."""
 
 import re
+import signal
 
 import pytest
 
 import permmix as pm
 from permmix.designs import DESIGNS
 from sweeps.tracking.client import open_experiment
+from tests.sweeps.conftest import FLAG
 
 TRACKED = ("tracking.enabled=true", "family=poisson", "design=two_point")
 
@@ -79,3 +81,47 @@ def test_a_store_that_cannot_be_opened_costs_no_result(folder):
     folder.write("mine.py", "def one(point): return {'x': 1}")
     assert "MLflow was not updated" in folder.sweep(*TRACKED, "measures=[mine.one]")
     assert len(folder.table()) == 4
+
+
+STALLING = f"""{FLAG}
+def one(point):
+    import time
+    if point.size == 2 and flag("stall"):
+        print("stalled", flush=True)
+        time.sleep(600)
+    return {{"x": point.size}}
+"""
+
+
+@pytest.mark.slow
+def test_an_interrupted_sweeps_run_says_what_is_missing_until_it_is_resumed(folder, ui):
+    folder.write("mine.py", STALLING)
+    folder.write("stall.flag", "")
+    sweep = (
+        "cluster=serial",
+        "name=s",
+        "measures=[mine.one]",
+        "grid.size=[1,2]",
+        "grid.n=10",
+        "report.enabled=false",
+    )
+    driver = folder.start(*sweep)
+    assert driver.stdout.readline() == "stalled\n"
+    server = ui()
+    (run,) = server.sweeps().values()
+    assert run["status"] == "RUNNING"
+    server.api("runs/set-tag", {"run_id": run["run_id"], "key": "for", "value": "the paper"})
+
+    driver.send_signal(signal.SIGINT)
+    driver.communicate(timeout=120)
+    assert driver.returncode == 130
+    (run,) = server.sweeps().values()
+    note = run["tags"]["mlflow.note.content"]
+    assert run["status"] == "KILLED"
+    assert f"{2 - len(folder.table())} of 2 points are missing. Run the same command to resume." in note
+
+    (folder.path / "stall.flag").unlink()
+    folder.run(*sweep)
+    (run,) = server.sweeps().values()
+    assert (run["status"], run["tags"]["for"]) == ("FINISHED", "the paper")
+    assert "missing" not in run["tags"].get("mlflow.note.content", "")
