@@ -3,9 +3,10 @@
 import contourpy
 import numpy as np
 from matplotlib.cm import ScalarMappable
+from matplotlib.ticker import MaxNLocator
 
 from permmix._numerics.types import Floats
-from sweeps.plot._labels import number
+from sweeps.plot._labels import number, printed_length
 from sweeps.plot._plot import Plot
 
 # Choices of appearance, all safe to change.
@@ -31,9 +32,9 @@ def draw_contours(
         pieces = [np.exp(np.asarray(piece)) for piece in generator.lines(np.log(level) if log else level)]
         if not 0 < len(pieces) <= _MAX_PIECES:
             continue
-        text = f"${number(level)}$" if level > 0 else f"${level:g}$"
+        text = f"${number(level)}$"
         path = _in_inches(plot, max(pieces, key=len))
-        place = _clearest_place(plot, path, obstacles, len(text.strip("$").replace("^{", "").rstrip("}")))
+        place = _clearest_place(plot, path, obstacles, printed_length(text))
         if place is None:
             continue
         red, green, blue, _ = np.ravel(colours.to_rgba(np.array([level])))
@@ -47,15 +48,15 @@ def draw_contours(
 
 
 def _round_levels(grid: Floats, count: int, log: bool) -> list[float]:
-    """Round values that split the map into about equal areas: 1 or 3 times a power of 10, or two digits."""
+    """About `count` round values. On a log scale they split the map into about equal areas."""
     known = grid[np.isfinite(grid)]
-    quantiles = np.quantile(known, (np.arange(count) + 0.5) / count)
     if log:
+        quantiles = np.quantile(known, (np.arange(count) + 0.5) / count)
         half_decades = np.round(2 * np.log10(quantiles)).astype(int)
-        half_decades = np.where(half_decades < -2, half_decades // 2 * 2, half_decades)
+        half_decades = np.where(half_decades < -2, half_decades // 2 * 2, half_decades)  # for short labels
         levels = [float(f"{3 if step % 2 else 1}e{step // 2}") for step in half_decades]
     else:
-        levels = [float(f"{quantile:.2g}") for quantile in quantiles]
+        levels = list(MaxNLocator(count).tick_values(known.min(), known.max()))
     return [level for level in sorted(set(levels)) if known.min() < level < known.max()]
 
 

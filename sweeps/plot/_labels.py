@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import textwrap
 from typing import NamedTuple
 
@@ -113,8 +114,15 @@ def as_text(text: str) -> str:
     return escape(text) if matplotlib.rcParams["text.usetex"] else text.replace("$", r"\$")
 
 
+def printed_length(text: str) -> int:
+    """Roughly the number of characters that text with mathematics prints as."""
+    return len(re.sub(r"\\[A-Za-z]+", "x", re.sub(r"\\,|[$^_{}]", "", text)))
+
+
 def number(value: float) -> str:
     """A number for use between dollar signs: a power of 10 as such, and any other to six digits."""
+    if value <= 0:
+        return f"-{number(-value)}" if value else "0"
     power = math.log10(value)
     if abs(power - round(power)) < 1e-12 and abs(round(power)) >= 3:
         return f"10^{{{round(power)}}}"

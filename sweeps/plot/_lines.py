@@ -26,6 +26,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "lower_bound": {"marker": "^"},
     "": {"marker": "."},
 }
+_FEW_POINTS = 6  # up to which a bound's points are marked
 _MAX_DECADES = 14  # below the largest value, past which a log axis does not go
 
 
@@ -96,6 +97,8 @@ class Lines:
             marks = {"marker": "_", "markersize": 9 * self.plot.scale, "markevery": alone.tolist()}
             if "marker" in self.plot.style:
                 marks = {}
+            elif 1 < len(x) <= _FEW_POINTS:  # the bound holds only there, and the line is a guide
+                marks = {"marker": "o", "markersize": 2.5 * self.plot.scale}
             line = self.plot.line(x, y, color=series.colour, **marks, **dashes)
             if is_upper:
                 line.set_linestyle("--")  # whatever the caller's keywords, to tell it from the lower bound

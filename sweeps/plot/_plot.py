@@ -1,6 +1,5 @@
 """What every figure does with its axes: fonts to suit their size, colours, the legend and the title."""
 
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -14,7 +13,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from permmix._numerics.types import Floats
 from sweeps.analysis.groups import Group
-from sweeps.plot._labels import describe
+from sweeps.plot._labels import describe, printed_length
 from sweeps.plot._markers import MarkerThinner
 from sweeps.plot._style import COLOURS, GRID_COLOUR, NEUTRAL, paper_style, settings
 from sweeps.plot._ticks import round_log_ticks
@@ -223,14 +222,14 @@ class Plot:
 
     def add_legend_below(self) -> None:
         """Put the legend under the x axis, in as many columns as fit."""
-        longest = max(map(_printed_length, legend_entries([self.ax])), default=0)
+        longest = max(map(printed_length, legend_entries([self.ax])), default=0)
         column_points = 0.86 * self.font_size * (0.42 * longest + 3)
         points = 1.15 * self.inches[0] * 72
         if self.small and any(
             c.colorbar and c.colorbar.orientation == "vertical" for c in self.ax.collections
         ):
             points /= 2  # the bar will take about half of the width
-        under_label = ScaledTranslation(0, -2.9 * self.font_size / 72, self.ax.figure.dpi_scale_trans)
+        under_label = ScaledTranslation(0, -3.1 * self.font_size / 72, self.ax.figure.dpi_scale_trans)
         self.add_legend(
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
@@ -262,16 +261,11 @@ def _name_keys(keys: list[_SeriesKey], common: list[str]) -> None:
         key.set_label(", ".join(filter(None, [*name, key.text])))
 
 
-def _printed_length(text: str) -> int:
-    """Roughly the number of characters that text with mathematics prints as."""
-    return len(re.sub(r"\\[A-Za-z]+", "x", re.sub(r"\\,|[$^_{}]", "", text)))
-
-
 def _wrap(parts: list[str], characters: int) -> str:
     """Parts joined by commas, on lines of about this many characters."""
     lines: list[str] = []
     for part in parts:
-        if lines and _printed_length(f"{lines[-1]}, {part}") <= characters:
+        if lines and printed_length(f"{lines[-1]}, {part}") <= characters:
             lines[-1] += f", {part}"
         else:
             lines.append(part)
