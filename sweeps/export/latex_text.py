@@ -66,9 +66,10 @@ def _escape_character(character: str) -> str:
         return _REPLACEMENTS[character]
     if character.isascii() and character.isprintable():
         return character
-    base, *marks = unicodedata.normalize("NFD", character)
-    if base.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    decomposed = unicodedata.normalize("NFD", character)
+    base, mark = decomposed[0], decomposed[1:]
+    if base.isascii() and mark in _ACCENTS:
+        return f"\\{_ACCENTS[mark]}{{{base}}}"
     for tag, command in (("<super>", "textsuperscript"), ("<sub>", "textsubscript")):
         if unicodedata.decomposition(character).startswith(tag):
             return f"\\{command}{{{escape(unicodedata.normalize('NFKC', character))}}}"

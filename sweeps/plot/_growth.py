@@ -302,7 +302,7 @@ def collapse(
 
 def _draw_ceilings(lines: Lines) -> None:
     ns, upper = numbers(lines.table, "n"), numbers(lines.table, "worst_upper")
-    dots = {"linestyle": ":", "linewidth": 0.9 * lines.plot.scale}
+    dots: dict[str, Any] = {"linestyle": ":", "linewidth": 0.9 * lines.plot.scale}
     for series in lines.series:
         ceiling = permutation_bound(int(ns[series.rows[0]]))
         if (upper[series.rows] > _NEAR_CEILING * ceiling).any():

@@ -4,9 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib import patheffects
+from matplotlib import cbook, patheffects
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import Collection
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -70,7 +71,8 @@ def phase_map(
     colorbar : bool, default True
         Whether to add a colour bar.
     **kwargs : dict
-        Keywords of `Axes.pcolormesh`, such as `cmap`, `norm`, `vmin` and `vmax`.
+        Keywords of `Axes.pcolormesh`, such as `cmap`, `norm`, `vmin` and `vmax`. A `label` goes
+        on the colour bar.
 
     Returns
     -------
@@ -99,7 +101,7 @@ def phase_map(
     with open_plot(ax, group, "map", legend, {}) as plot:
         colours = _paint(plot, field, log, {"norm": scale, "cmap": "viridis"}, kwargs)
         if colorbar:
-            _add_colour_bar(plot, colours, column_label(column), field.values)
+            _add_colour_bar(plot, colours, kwargs.get("label", column_label(column)), field.values)
         names_height = 0.0
         if regimes and not field.is_scattered:
             by_n = curves(group.table)
@@ -145,7 +147,8 @@ def bracket_ratio(
     colorbar : bool, default True
         Whether to add a colour bar.
     **kwargs : dict
-        Keywords of `Axes.pcolormesh`, such as `cmap`, `norm`, `vmin` and `vmax`.
+        Keywords of `Axes.pcolormesh`, such as `cmap`, `norm`, `vmin` and `vmax`. A `label` goes
+        on the colour bar.
 
     Returns
     -------
@@ -169,9 +172,9 @@ def bracket_ratio(
     with open_plot(ax, group, "map", legend, {}, bracket=column) as plot:
         colours = _paint(plot, field, False, {"norm": scale, "cmap": "Blues"}, kwargs)
         if colorbar:
-            _add_colour_bar(plot, colours, "upper / lower bound", field.values)
+            _add_colour_bar(plot, colours, kwargs.get("label", "upper / lower bound"), field.values)
         if not field.is_full_grid and not field.is_scattered:
-            dots = {"markersize": 2 * plot.scale, "markeredgewidth": 0, "rasterized": True}
+            dots: dict[str, Any] = {"markersize": 2 * plot.scale, "markeredgewidth": 0, "rasterized": True}
             plot.ax.plot(field.sizes, field.ns, "k.", label="computed point", **dots)
         return _finish(plot, np.isnan(lower))
 
@@ -205,7 +208,8 @@ def witness(
     colorbar : bool, default True
         Whether to add a colour bar.
     **kwargs : dict
-        Keywords of `Axes.pcolormesh`, such as `cmap`, `norm`, `vmin` and `vmax`.
+        Keywords of `Axes.pcolormesh`, such as `cmap`, `norm`, `vmin` and `vmax`. A `label` goes
+        on the colour bar.
 
     Returns
     -------
@@ -230,7 +234,7 @@ def witness(
         colours = _paint(plot, field, False, defaults, kwargs, interpolate=False)
         if colorbar:
             counts = np.unique(np.geomspace(fewest, most, 5).round()).tolist()
-            bar = _add_colour_bar(plot, colours, "atoms in the witness", field.values)
+            bar = _add_colour_bar(plot, colours, kwargs.get("label", "atoms in the witness"), field.values)
             bar.set_ticks(counts, labels=[f"{count:g}" for count in counts])
         if not field.is_scattered:
             _draw_witness_steps(plot)
@@ -260,14 +264,19 @@ def _paint(
     interpolate: bool = True,
 ) -> ScalarMappable:
     """Colour the plane up to the outermost points, or only the points if they are scattered."""
-    ax, style = plot.ax, defaults | keywords
+    ax, style = plot.ax, defaults | cbook.normalize_kwargs(keywords, Collection)
     limits = style.pop("vmin", None), style.pop("vmax", None)
+    style.pop("label", None)  # it is the colour bar's
     plot.set_scales()
     colours: ScalarMappable
     if field.is_scattered:
-        for keyword in ("shading", "antialiased"):  # which only a mesh has
-            style.pop(keyword, None)
-        dots = {"s": (6 * plot.scale) ** 2, "edgecolors": NEUTRAL, "linewidths": 0.4, "zorder": 3}
+        style.pop("shading", None)  # which only a mesh has
+        dots: dict[str, Any] = {
+            "s": (6 * plot.scale) ** 2,
+            "edgecolor": NEUTRAL,
+            "linewidth": 0.4,
+            "zorder": 3,
+        }
         colours = ax.scatter(field.sizes, field.ns, c=field.values, **(dots | style))
         ax.margins(0.08)
         ax.autoscale_view()
@@ -276,7 +285,8 @@ def _paint(
         sizes, ns, grid = field.on_grid(log, interpolate)
         x, y = cell_edges(sizes), cell_edges(ns)
         ax.grid(False)
-        colours = ax.pcolormesh(x, y, grid, **({"rasterized": True} | style))
+        style.setdefault("rasterized", True)
+        colours = ax.pcolormesh(x, y, grid, **style)
         ax.set(xlim=x[[0, -1]], ylim=y[[0, -1]], facecolor=_NO_VALUE)
         for axis, centres in ((ax.xaxis, sizes), (ax.yaxis, ns)):
             if len(centres) <= 3:  # so that a wide cell is not read as a range
@@ -314,7 +324,7 @@ def _colour_bar_place(plot: Plot) -> dict[str, Any]:
             "aspect": height / thickness,
         }
     # Only a constrained layout makes room for the x axis and the legend by itself.
-    constrained = isinstance(plot.ax.figure.get_layout_engine(), ConstrainedLayoutEngine)
+    constrained = isinstance(plot.ax.figure.figure.get_layout_engine(), ConstrainedLayoutEngine)
     gap = 0.02 if constrained else 6.5 * plot.font_size / 72
     shape = {"fraction": 1.5 * thickness / height, "pad": gap / height, "aspect": width / thickness}
     return shape | {"location": "bottom", "shrink": 0.9}

@@ -99,7 +99,7 @@ class Plot:
     @property
     def inches(self) -> Floats:
         """The axes' width and height."""
-        return self.ax.bbox.size / self.ax.figure.dpi
+        return np.asarray(self.ax.bbox.size) / self.ax.figure.dpi
 
     @property
     def scale(self) -> float:
@@ -140,7 +140,8 @@ class Plot:
 
     def key(self, label: str, **style: Any) -> None:
         """Add a legend entry that explains a kind of line or marker."""
-        self.ax.plot([], [], label=label, **({"color": NEUTRAL} | style))
+        style.setdefault("color", NEUTRAL)
+        self.ax.plot([], [], label=label, **style)
 
     def line(self, x: Floats, y: Floats, **style: Any) -> Line2D:
         """Draw a line, whose markers show only where they have room."""
@@ -210,7 +211,12 @@ class Plot:
     def add_legend(self, **placement: Any) -> None:
         entries = legend_entries([self.ax])
         if self._legend and entries:
-            spacing = {"handlelength": 1.6, "handletextpad": 0.5, "labelspacing": 0.2, "borderaxespad": 0.2}
+            spacing: dict[str, Any] = {
+                "handlelength": 1.6,
+                "handletextpad": 0.5,
+                "labelspacing": 0.2,
+                "borderaxespad": 0.2,
+            }
             self.ax.legend(
                 entries.values(),
                 entries,

@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from matplotlib import patheffects
@@ -37,7 +38,11 @@ def draw_measured_elbows(plot: Plot, curves: list[Curve], first: bool = True) ->
         sizes, lower, upper = elbows[:, index].T
         if np.isfinite(sizes).any():
             plot.ax.hlines(ns, lower, upper, color=ELBOW_COLOUR, linewidth=plot.scale, zorder=3)
-            marks = {"color": ELBOW_COLOUR, "markeredgecolor": "white", "markeredgewidth": 0.5 * plot.scale}
+            marks: dict[str, Any] = {
+                "color": ELBOW_COLOUR,
+                "markeredgecolor": "white",
+                "markeredgewidth": 0.5 * plot.scale,
+            }
             (line,) = plot.ax.plot(
                 sizes, ns, "o", zorder=4, label="measured" if plot.small else "measured elbow", **marks
             )
@@ -82,7 +87,7 @@ def name_regimes(plot: Plot, top: Curve) -> float:
     if (edges := _regime_edges(plot, top)) is None:
         return 0
     ax, size = plot.ax, 0.86 * plot.font_size
-    rows = [[_NAMES, _SHORT_NAMES, ("I", "II", "III")]]
+    rows: list[list[tuple[str, ...]]] = [[_NAMES, _SHORT_NAMES, ("I", "II", "III")]]
     if rates := symbols(plot.group).rates:
         full, bare = (tuple(f"${start}{rate}$" for rate in rates) for start in (r"V^* \asymp ", ""))
         rows.insert(0, [full, bare, ("", "", "")])
@@ -90,7 +95,7 @@ def name_regimes(plot: Plot, top: Curve) -> float:
     low, high = ax.get_xlim()
     centres = low * (high / low) ** ((edges[shown] + edges[shown + 1]) / 2)
     for row, wordings in enumerate(rows):
-        place = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
+        place: dict[str, Any] = {"xycoords": ax.get_xaxis_transform(), "textcoords": "offset points"}
         offset = (0, size * (0.6 + _LINE_HEIGHT * row))
         labels = [ax.annotate("", (x, 1), offset, ha="center", fontsize=size, **place) for x in centres]
         ax.add_artist(_LongestThatFits(labels, [[wording[index] for index in shown] for wording in wordings]))

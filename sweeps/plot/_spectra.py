@@ -68,7 +68,7 @@ def spectra(
     orders = [k for k in _ORDERS if (values[k] > floor).any()]
     with open_plot(ax, group, size_column(rows), legend, kwargs) as plot:
         plot.description.append(f"$n = {number(level)}$")
-        dashes = {"linestyle": "--", "linewidth": 0.9 * plot.scale}
+        dashes: dict[str, Any] = {"linestyle": "--", "linewidth": 0.9 * plot.scale}
         for k, colour in zip(orders, plot.colours(len(orders)), strict=True):
             shown, diameters = values[k] > floor, list_entries(rows, "partition_diameters", k - 1)
             marks = {"color": colour, "marker": "o", "markersize": 3 * plot.scale, "linestyle": "none"}

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from itertools import combinations
 
 import matplotlib
@@ -15,6 +16,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from sweeps import plot
+from sweeps.plot._selection import NothingToDrawError
 from tests.sweeps.report.planted import Planted
 
 TRUTH = Planted()
@@ -228,6 +230,19 @@ def test_scattered_points_are_all_drawn_and_nothing_between_them():
     ax = plot.bracket(table, ax=axes())
     assert ax.get_xlabel() == "$n$"
     np.testing.assert_allclose(drawn(ax)[0].get_xydata(), np.column_stack([table["n"], table["worst_lower"]]))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_part_of_a_table_is_drawn_or_refused_with_a_reason(seed):
+    rng = np.random.default_rng(seed)
+    table = TABLE.take(rng.permutation(len(TABLE))[: (1, 3, 12, 200)[seed]])
+    table = Planted.fail(table, rng.random(len(table)) < 0.2)
+    ax = Figure().subfigures(1, 2)[0].subplots()
+    for name in FIGURES:
+        with suppress(NothingToDrawError):
+            assert draw(name, table, ax=ax).get_xscale() == "log"
+            ax = ax.figure.add_subplot()
+    render(ax.figure.figure)
 
 
 def test_a_scaled_sweep_is_drawn_against_c():
