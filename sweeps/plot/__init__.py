@@ -7,10 +7,12 @@ from sweeps.plot._estimates import divergence, measures, regret
 from sweeps.plot._growth import bracket, collapse, exponents, second_elbow
 from sweeps.plot._maps import bracket_ratio, phase_map, witness
 from sweeps.plot._regrets import estimators
+from sweeps.plot._selection import NothingToDrawError
 from sweeps.plot._spectra import spectra
 from sweeps.plot._style import paper_style
 
 __all__ = [
+    "NothingToDrawError",
     "bracket",
     "bracket_ratio",
     "collapse",

@@ -18,7 +18,24 @@ _MAX_LISTED = 12  # choices in an error message
 
 
 class NothingToDrawError(ValueError):
-    """The table lacks the values that a figure shows. The report leaves such a figure out."""
+    """The table lacks the values that a figure shows. The report leaves such a figure out.
+
+    Parameters
+    ----------
+    message : str
+        What is missing.
+
+    Examples
+    --------
+    >>> try:
+    ...     sweeps.plot.measures({"size": [1], "n": [10], "note": ["text"]}, "note")
+    ... except sweeps.plot.NothingToDrawError as error:
+    ...     print(error)
+    The column 'note' does not hold numbers.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
 
 
 def choose(table: Any, columns: Sequence[str], variant: Variant, n: Ns, seeds: bool = True) -> Group:

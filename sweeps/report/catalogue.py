@@ -11,8 +11,6 @@ from sweeps.analysis.groups import by_family, by_variant
 
 # The positional arguments of a figure's function, for each of its rows.
 Rows = list[tuple[Any, ...]]
-# These have figures of their own. Their other columns would crowd out a user's.
-_MEASURES_WITH_FIGURES = ("spectrum", "bounds", "regret", "estimators")
 
 
 def each_family(table: pa.Table, measures: list[str]) -> Rows:
@@ -29,7 +27,7 @@ def each_variant(table: pa.Table, measures: list[str]) -> Rows:
 def each_other_column(table: pa.Table, measures: list[str]) -> Rows:
     """A row for each variant and each column of numbers that no other figure covers."""
     results = result_columns(table)
-    covered = {name for name in _MEASURES_WITH_FIGURES if name in measures}
+    covered = {figure.measure for figure in FIGURES.values()} & set(measures)
     errors = {f"{name}_error" for name in results}
     columns = [
         name
@@ -54,6 +52,8 @@ class ReportFigure:
         and `legend`, and raises NothingToDrawError if the table lacks its values.
     rows : callable
         Splits the table into the figure's rows.
+    measure : str, optional
+        The measure that it shows. That measure's columns are then left out of "Other measures".
     is_map : bool
         Whether its panels are maps, which are laid out with their legend below.
     """
@@ -62,6 +62,7 @@ class ReportFigure:
     caption: str
     panels: tuple[str, ...]
     rows: Callable[[pa.Table, list[str]], Rows] = each_variant
+    measure: str | None = None
     is_map: bool = False
 
 
@@ -74,6 +75,7 @@ FIGURES = {
         "constants. Right: how far above it the upper bound lies. Grey cells have no value.",
         ("phase_map", "bracket_ratio"),
         each_family,
+        measure="bounds",
         is_map=True,
     ),
     "bracket": ReportFigure(
@@ -82,6 +84,7 @@ FIGURES = {
         "curves coincide the largest n is on top.",
         ("bracket", "_growth.enlarged_bracket"),
         each_family,
+        measure="bounds",
     ),
     "exponents": ReportFigure(
         "Local growth exponents",
@@ -89,6 +92,7 @@ FIGURES = {
         "slopes, as measured at the largest n.",
         ("exponents",),
         each_family,
+        measure="bounds",
     ),
     "second_elbow": ReportFigure(
         "The second elbow against n",
@@ -96,18 +100,21 @@ FIGURES = {
         "its height.",
         ("second_elbow",),
         each_family,
+        measure="bounds",
     ),
     "collapse": ReportFigure(
         "Collapse",
         "The curves from the first elbow on. They coincide if the second elbow scales as the x axis has it.",
         ("collapse",),
         each_family,
+        measure="bounds",
     ),
     "witness": ReportFigure(
         "The witness",
         "The number of distinct parameters in the mixture that attains the lower bound.",
         ("witness",),
         each_family,
+        measure="bounds",
         is_map=True,
     ),
     "spectra": ReportFigure(
@@ -115,24 +122,28 @@ FIGURES = {
         "Eigenvalues of the design's overlap matrix. No mixture in the class rises above the dashed lines, "
         "which are its Rényi partition diameters. The smallest eigenvalues are left out.",
         ("spectra",),
+        measure="spectrum",
     ),
     "divergence": ReportFigure(
         "The design's divergence",
         "The marker shows how each value was obtained. A bar is its error, often shorter than the marker. "
         "Where curves coincide, their markers take turns.",
         ("divergence",),
+        measure="spectrum",
     ),
     "regret": ReportFigure(
         "Regret gap",
         "The separable oracle's risk less the permutation-invariant oracle's. The marker shows how each "
         "value was obtained. A bar is its error (one standard error, if sampled).",
         ("regret",),
+        measure="regret",
     ),
     "estimators": ReportFigure(
         "Regret of estimators",
         "Each estimator's risk less each oracle's. Bars are standard errors. A regret against the separable "
         "oracle can be negative, and is then left out.",
         ("estimators",),
+        measure="estimators",
     ),
     "measures": ReportFigure(
         "Other measures",

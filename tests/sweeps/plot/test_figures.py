@@ -16,7 +16,6 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from sweeps import plot
-from sweeps.plot._selection import NothingToDrawError
 from tests.sweeps.report.planted import Planted
 
 TRUTH = Planted()
@@ -35,7 +34,7 @@ def full(table):
 
 
 TABLE = full(TRUTH.grid(family="gaussian"))
-FIGURES = [name for name in plot.__all__ if name != "paper_style"]
+FIGURES = [name for name in plot.__all__ if name not in ("paper_style", "NothingToDrawError")]
 
 
 def axes():
@@ -239,7 +238,7 @@ def test_any_part_of_a_table_is_drawn_or_refused_with_a_reason(seed):
     table = Planted.fail(table, rng.random(len(table)) < 0.2)
     ax = Figure().subfigures(1, 2)[0].subplots()
     for name in FIGURES:
-        with suppress(NothingToDrawError):
+        with suppress(plot.NothingToDrawError):
             assert draw(name, table, ax=ax).get_xscale() == "log"
             ax = ax.figure.add_subplot()
     render(ax.figure.figure)
