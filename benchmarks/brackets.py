@@ -4,26 +4,29 @@ Run as `python -m benchmarks.brackets [name ...]`. A fall is the most that the l
 size or n to the next, which the truth never does.
 """
 
-import math
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 import permmix as pm
 from permmix.spaces import Space
+from sweeps.measures.families import SPACES
 
 NS = [10**e for e in range(1, 13)]
 GRIDS: dict[str, tuple[Callable[[float], Space], float, float, int]] = {
-    "gaussian": (lambda size: pm.Interval(pm.Gaussian(), -size, size), 0.05, 50, 46),
-    "poisson": (lambda size: pm.Interval(pm.Poisson(), 0, size), 0.01, 2500, 46),
-    "poisson_range": (lambda size: pm.Interval(pm.Poisson(), 1, 1 + size), 0.01, 2500, 46),
-    "gaussian_scale": (lambda size: pm.Interval(pm.GaussianScale(), *np.exp([-size, size])), 0.1, 20, 24),
-    "ball_2": (lambda size: pm.Ball(2, size), 0.1, 12, 20),
-    "ball_3": (lambda size: pm.Ball(3, size), 0.1, 6, 20),
-    "categorical_4": (lambda size: pm.Simplex(4, math.exp(-size)), 0.7, 20, 20),
-    "categorical_10": (lambda size: pm.Simplex(10, math.exp(-size)), 0.7, 20, 20),
+    "gaussian": (SPACES["gaussian"], 0.05, 50, 46),
+    "poisson": (SPACES["poisson"], 0.01, 2500, 46),
+    "poisson_range": (SPACES["poisson_range"], 0.01, 2500, 46),
+    "gaussian_scale": (SPACES["gaussian_scale"], 0.1, 20, 24),
+    "ball_2": (partial(SPACES["gaussian_ball"], dim=2), 0.1, 12, 20),
+    "ball_3": (partial(SPACES["gaussian_ball"], dim=3), 0.1, 6, 20),
+    "categorical_4": (partial(SPACES["categorical"], categories=4), 0.7, 20, 20),
+    "categorical_10": (partial(SPACES["categorical"], categories=10), 0.7, 20, 20),
+    "binomial": (SPACES["binomial"], 0.02, 20, 24),
+    "randomised_response": (SPACES["randomised_response"], 0.2, 20, 20),
 }
 
 
@@ -39,14 +42,14 @@ def row(name: str) -> str:
     n, size = np.unravel_index(ratio.argmax(), ratio.shape)
     fall = 1 - min((lower[1:] / lower[:-1]).min(), (lower[:, 1:] / lower[:, :-1]).min(), 1)
     return (
-        f"| `{name}` | {low:g} to {high:g} | {np.median(ratio):.1f} "
-        f"| {ratio.max():.1f} (size {sizes[size]:.3g}, n = {NS[n]:.0e}) | {(ratio <= 10).mean():.0%} "
-        f"| {(upper / lower)[-1].max():.1f} | {fall:.2%} | {seconds:.3f} |"
+        f"| `{name}` | {low:g} to {high:g} | {np.median(ratio):.2f} "
+        f"| {ratio.max():.2f} (size {sizes[size]:.3g}, n = {NS[n]:.0e}) "
+        f"| {(upper / lower)[-1].max():.2f} | {fall:.2%} | {1000 * seconds:.1f} |"
     )
 
 
 if __name__ == "__main__":
-    print("| Class | Sizes | Median upper/lower | Largest | Within 10 | Over all n | Fall | CPU s a point |")
-    print("|---" * 8 + "|")
+    print("| Class | Sizes | Median upper/lower | Largest | Over all n | Fall | CPU ms a point |")
+    print("|---" * 7 + "|")
     for name in sys.argv[1:] or GRIDS:
         print(row(name), flush=True)

@@ -34,7 +34,7 @@ from permmix.pairwise import (
 from permmix.permanent import log_permanent
 from permmix.results import Bracket, Estimate
 from permmix.sampled_quadrature import exact_or_sampled, exact_or_sampled_spectrum, sampled
-from permmix.spaces import Ball, Interval, Simplex
+from permmix.spaces import Ball, Finite, Interval, Simplex
 from permmix.spectra import Spectrum, spectrum
 
 __version__ = "0.2.0"
@@ -46,6 +46,7 @@ __all__ = [
     "Categorical",
     "Comparison",
     "Estimate",
+    "Finite",
     "Gaussian",
     "GaussianScale",
     "Interval",

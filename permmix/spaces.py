@@ -1,16 +1,21 @@
 """Classes of laws, the paper's 𝒫.
 
-Each class is the image under `from_unit` of a unit body, in which designs place their points.
+A design places points in a standard shape, such as [0, 1] or the unit ball, and the class's `from_unit` maps
+them to its members. So one design serves every class.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from permmix._numerics.checks import check_range
 from permmix._numerics.point_sets import random_in_ball, spread_in_ball, spread_in_simplex
-from permmix._numerics.types import Floats
-from permmix.families import Categorical, Gaussian, ScalarFamily, ScipyFamily
+from permmix._numerics.types import Floats, Ints
+from permmix.families import Categorical, Family, Gaussian, ScalarFamily, ScipyFamily
+from permmix.mixture import Mixture
 
 MAX_DIM = 1000  # a stated limit, on dimensions and on categories
 
@@ -68,7 +73,7 @@ class Interval:
         return np.sort(rng.random(k))
 
     def null_and_signal(self) -> Floats:
-        """Return two atoms: a null member, and a signal at the edge of the class."""
+        """Return two atoms: the member nearest to no effect (mean 0, rate 0 or scale 1), and an end."""
         null = float(np.clip(self.family.from_natural(0.0), self.low, self.high))
         return np.array([null, self.high if null < self.high else self.low])
 
@@ -187,7 +192,93 @@ class Simplex:
         return atoms.shape[1:] == (self.categories,) and bool(atoms[:, 0].min() >= self.floor)
 
 
-Space = Interval | Ball | Simplex
+@dataclass(frozen=True, init=False)
+class Finite:
+    """A class of finitely many laws, from any family.
+
+    Parameters
+    ----------
+    family : Family
+        The family, such as `Categorical()` or `Poisson()`.
+    atoms : array_like
+        The members' parameters: from 1 to 2000 distinct ones. Their order and repeats do not matter.
+
+    References
+    ----------
+    Definition 1.1 of arXiv:2509.12584.
+
+    Examples
+    --------
+    Randomised response with three answers, each reported truly with probability 0.7:
+
+    >>> space = pm.Finite(pm.Categorical(), 0.15 + 0.55 * np.eye(3))
+    >>> round(pm.capacity(space).upper, 3)
+    0.605
+    """
+
+    family: Family
+    atoms: tuple[Any, ...]  # sorted and distinct, as tuples so that equal classes are equal
+
+    def __init__(self, family: Family, atoms: ArrayLike) -> None:
+        mixture = Mixture(family, atoms)
+        mixture.check_size()
+        members = mixture.distinct.atoms
+        object.__setattr__(self, "family", family)
+        rows = members.tolist()
+        object.__setattr__(self, "atoms", tuple(rows if members.ndim == 1 else map(tuple, rows)))
+
+    def __repr__(self) -> str:
+        return f"Finite({self.family!r}, {np.array2string(self.members, separator=', ', threshold=20)})"
+
+    @property
+    def members(self) -> Floats:
+        """The atoms as an array."""
+        return np.array(self.atoms)
+
+    @cached_property
+    def divergences(self) -> Floats:
+        """The Rényi divergence of order ½ between every two members."""
+        renyi = self.family.pairwise_renyi(self.members) if len(self.atoms) > 1 else np.zeros((1, 1))
+        renyi = np.maximum(renyi, renyi.T)
+        np.fill_diagonal(renyi, 0)
+        renyi.flags.writeable = False
+        return renyi
+
+    def from_unit(self, fractions: Floats) -> Floats:
+        """Return the members these fractions of the way along a list that runs between a farthest pair."""
+        k = len(self.atoms)
+        return self.members[self._order[np.clip(fractions * k, 0, k - 1).astype(np.int64)]]
+
+    def even_points(self, k: int) -> Floats:
+        """Return k evenly spread points of [0, 1] for `from_unit`, but at most one for each member."""
+        return np.linspace(0, 1, min(k, len(self.atoms)))
+
+    def random_points(self, k: int, rng: np.random.Generator) -> Floats:
+        """Return k points of [0, 1] drawn with `rng`, for `from_unit`."""
+        return np.sort(rng.random(k))
+
+    def null_and_signal(self) -> Floats:
+        """Return two atoms, a farthest pair, as a null member and a signal."""
+        return self.from_unit(np.array([0.0, 1.0]))
+
+    def contains(self, atoms: Floats) -> bool:
+        """Return whether all of `atoms`, which must be valid for the family, are members."""
+        if atoms.shape[1:] != self.members.shape[1:]:
+            return False
+        return len(np.unique(np.concatenate([self.members, atoms]), axis=0)) == len(self.atoms)
+
+    @cached_property
+    def _order(self) -> Ints:
+        if Mixture(self.family, self.members).on_a_line:
+            return np.arange(len(self.atoms))
+        first, last = np.unravel_index(self.divergences.argmax(), self.divergences.shape)
+        distances = np.sqrt(np.minimum(self.divergences, 1e300))
+        positions = distances[first] - distances[last]
+        positions[[first, last]] = -np.inf, np.inf
+        return np.argsort(positions, kind="stable")
+
+
+Space = Interval | Ball | Simplex | Finite
 
 
 def check_space(space: Space) -> None:

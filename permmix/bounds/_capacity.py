@@ -41,7 +41,7 @@ def capacity(space: Space) -> Capacity:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The laws to choose from.
 
     Returns

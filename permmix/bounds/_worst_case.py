@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
+from permmix.bounds.certificate import as_plain_data, upper_evidence
 from permmix.bounds.geometries import Geometry, geometry_for
+from permmix.bounds.geometries.even_grid import EvenGrid
 from permmix.bounds.upper import upper_bounds
-from permmix.bounds.witness import Witness, best
+from permmix.bounds.witness import Witness
 from permmix.mixture import MAX_N, Mixture, check_n
 from permmix.results import Bracket
 from permmix.spaces import Space
@@ -21,13 +24,22 @@ class WorstCase(Bracket):
         The two ends.
     proven : bool
         Whether a theorem backs the upper end. It is false for a user's family.
-    witness : Mixture
-        The mixture that reaches `lower`.
+    witness : Mixture or None
+        The mixture that reaches `lower`. It is None if it would have over 2000 atoms; `even_grid` then
+        describes it.
+    counts_are_proportions : bool
+        If true, the witness reaches `lower` only as all its counts grow in proportion, and its own
+        `log1p_chi2` can be far less. This can happen only without a limit on n.
     lower_method : str
-        The method that valued the witness. If it is "limit", the witness's counts are proportions, and it
-        reaches `lower` as they all grow.
+        The method that valued the witness. It is "limit" when the counts are proportions.
     upper_method : str
         The name of the least of `permmix.bounds.upper_bounds`.
+    space : Interval, Ball, Simplex or Finite
+        The class.
+    n : int or None
+        The largest number of items.
+    even_grid : EvenGrid or None
+        In place of a witness: the natural `spacing` of a lattice, its number of `atoms` and their `count`.
 
     References
     ----------
@@ -40,9 +52,68 @@ class WorstCase(Bracket):
     ([-0.5, 0.5], 'series')
     """
 
-    witness: Mixture = field(compare=False)
+    witness: Mixture | None = field(compare=False)
+    counts_are_proportions: bool
     lower_method: str
     upper_method: str
+    space: Space = field(compare=False, repr=False)
+    n: int | None = field(compare=False, repr=False)
+    even_grid: EvenGrid | None = field(default=None, repr=False)
+
+    def witness_value(self) -> float:
+        """Compute the lower end again from the witness, as a limit if its counts are proportions.
+
+        Returns
+        -------
+        float
+            `lower`, to rounding. It can be slightly more, since `lower` is kept below its value over all n.
+
+        Examples
+        --------
+        >>> result = pm.worst_case(pm.Interval(pm.Poisson(), 0, 50))
+        >>> result.counts_are_proportions, round(result.lower, 2), round(result.witness_value(), 2)
+        (True, 24.65, 24.65)
+        """
+        if self.witness is None:
+            raise ValueError(f"the witness is too large to list, and is valued by formula: {self.even_grid}")
+        if self.lower_method == "one member":
+            return 0.0
+        return geometry_for(self.space).value_of(self.witness, self.lower_method)
+
+    def certificate(self) -> dict[str, Any]:
+        """List the witness and every number behind the upper end, so that both can be checked elsewhere.
+
+        Returns
+        -------
+        dict
+            Plain data that `json.dumps` accepts. docs/bounds.md describes the keys.
+
+        Examples
+        --------
+        >>> upper = pm.worst_case(pm.Simplex(3, 0.1), n=1000).certificate()["upper"]
+        >>> round(upper["cells"][0]["capacity"], 6)
+        1.8
+        """
+        lower: dict[str, Any] = {"value": self.lower, "method": self.lower_method}
+        lower["counts_are_proportions"] = self.counts_are_proportions
+        if self.witness is None:
+            lower["even_grid"] = self.even_grid
+        else:
+            lower |= {"atoms": self.witness.atoms, "counts": self.witness.counts}
+        upper = {"value": self.upper, "method": self.upper_method}
+        return as_plain_data(
+            {
+                "space": {
+                    "kind": type(self.space).__name__,
+                    "family": self.space.family,
+                    **as_plain_data(self.space),
+                },
+                "n": self.n,
+                "proven": self.proven,
+                "lower": lower,
+                "upper": upper | upper_evidence(self.space, self.n, self.upper_method),
+            }
+        )
 
 
 def worst_case(space: Space, n: int | None = None) -> WorstCase:
@@ -50,7 +121,7 @@ def worst_case(space: Space, n: int | None = None) -> WorstCase:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The laws to choose from.
     n : int, optional
         The largest number of items. By default, any number.
@@ -59,7 +130,7 @@ def worst_case(space: Space, n: int | None = None) -> WorstCase:
     -------
     WorstCase
         `lower` and `upper` enclose the worst case. `witness` is a mixture that attains `lower`; it may have
-        fewer than `n` items.
+        fewer than `n` items. Without `n`, see `counts_are_proportions`.
 
     References
     ----------
@@ -73,23 +144,37 @@ def worst_case(space: Space, n: int | None = None) -> WorstCase:
     """
     geometry = geometry_for(space)
     n = None if n is None else check_n(n)
+    found: Witness | EvenGrid
     if geometry.only_member is not None:
-        point = Mixture(space.family, [geometry.only_member], [2])
-        return WorstCase(0.0, 0.0, witness=point, lower_method="one member", upper_method="one member")
-    found = _over_all_n(geometry) if n is None else _up_to(geometry, n)
-    name, upper = min(upper_bounds(space, n).items(), key=lambda bound: bound[1])
+        found = Witness(0.0, "one member", Mixture(space.family, [geometry.only_member], [2]))
+        name, upper = "one member", 0.0
+    else:
+        found = _over_all_n(geometry) if n is None else _up_to(geometry, n)
+        name, upper = min(upper_bounds(space, n).items(), key=lambda bound: bound[1])
     if not found.value <= upper:
-        raise ArithmeticError(f"{found.mixture} has {found.value}, above the bound {name!r} of {upper}")
-    # A copy, so that no caller can change what a later one gets.
-    witness = Mixture(space.family, found.mixture.atoms, found.mixture.counts)
+        raise ArithmeticError(f"{found} is above the bound {name!r} of {upper}")
+    if isinstance(found, EvenGrid):
+        witness, method, grid = None, "even grid", found
+    else:  # a copy, so that no caller can change what a later one gets
+        witness = Mixture(space.family, found.mixture.atoms, found.mixture.counts)
+        method, grid = found.method, None
     return WorstCase(
-        found.value, upper, geometry.proven, witness=witness, lower_method=found.method, upper_method=name
+        found.value,
+        upper,
+        geometry.proven or geometry.only_member is not None,
+        witness=witness,
+        counts_are_proportions=method == "limit",
+        lower_method=method,
+        upper_method=name,
+        space=space,
+        n=n,
+        even_grid=grid,
     )
 
 
-def _up_to(geometry: Geometry, n: int) -> Witness:
+def _up_to(geometry: Geometry, n: int) -> Witness | EvenGrid:
     overall = _over_all_n(geometry)
-    if overall.method != "limit" and overall.mixture.n <= n:
+    if isinstance(overall, Witness) and overall.method != "limit" and overall.mixture.n <= n:
         return overall
     found = _search(geometry, n)
     # Two searches that end on the same level peak can differ in their last digits.
@@ -97,13 +182,14 @@ def _up_to(geometry: Geometry, n: int) -> Witness:
 
 
 @lru_cache(maxsize=1024)
-def _over_all_n(geometry: Geometry) -> Witness:
+def _over_all_n(geometry: Geometry) -> Witness | EvenGrid:
     limit = geometry.limit()
     if limit.value > min(upper_bounds(geometry.space, MAX_N).values()):
         return limit
-    return best([_search(geometry, MAX_N), limit])
+    found = _search(geometry, MAX_N)
+    return found if found.value >= limit.value else limit
 
 
 @lru_cache(maxsize=1024)
-def _search(geometry: Geometry, n: int) -> Witness:
-    return geometry.search(n)
+def _search(geometry: Geometry, n: int) -> Witness | EvenGrid:
+    return geometry.even_grid(n) or geometry.search(n)

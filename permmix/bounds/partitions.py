@@ -1,16 +1,12 @@
 """The Rényi partition diameters of a class, or of a finite set of laws."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from permmix._numerics.checks import check_range
-from permmix._numerics.point_sets import farthest_first
-from permmix._numerics.types import Ints
-from permmix.bounds.cells import Partition, best_runs, least_diameter
-from permmix.bounds.geometries import geometry_for, has_proofs
-from permmix.bounds.rounding import round_down, round_up
+from permmix.bounds.cells import Partition
+from permmix.bounds.geometries import geometry_for
 from permmix.mixture import MAX_N, Mixture
-from permmix.spaces import Space
+from permmix.spaces import Finite, Space
 
 
 def partition_diameter(space: Space | Mixture, k: int) -> Partition:
@@ -18,7 +14,7 @@ def partition_diameter(space: Space | Mixture, k: int) -> Partition:
 
     Parameters
     ----------
-    space : Interval, Ball, Simplex or Mixture
+    space : Interval, Ball, Simplex, Finite or Mixture
         The laws to partition. A Mixture stands for the finite set of its atoms.
     k : int
         The number of cells.
@@ -40,37 +36,8 @@ def partition_diameter(space: Space | Mixture, k: int) -> Partition:
     """
     check_range("k", k, 1, MAX_N, whole=True)
     if isinstance(space, Mixture):
-        return _of_atoms(space, int(k))
+        return geometry_for(Finite(space.family, space.atoms)).partition(int(k))
     geometry = geometry_for(space)
     if geometry.only_member is not None:
         return Partition(0.0, 0.0, cell_of=lambda atoms: np.zeros(len(np.asarray(atoms)), np.int64))
     return geometry.partition(int(k))
-
-
-def _of_atoms(mixture: Mixture, k: int) -> Partition:
-    """Step 1 for a finite set: the better of runs and of cells around members chosen farthest first."""
-    mixture.check_size()
-    family, members = mixture.family, mixture.distinct.atoms
-    renyi = family.pairwise_renyi(members)
-    renyi = np.maximum(renyi, renyi.T)
-    np.fill_diagonal(renyi, 0)
-    centres, _ = farthest_first(lambda a: renyi[a], k)
-    labels = renyi[centres].argmin(axis=0)
-    upper = renyi[labels[:, None] == labels].max()
-    level, starts = best_runs(renyi, k)
-    if level <= upper:
-        upper, labels = level, np.searchsorted(starts, np.arange(len(members)), "right") - 1
-    lower = least_diameter(renyi, k)
-
-    def cell_of(atoms: ArrayLike) -> Ints:
-        both = Mixture(family, np.concatenate([members, family.check_atoms(atoms)]))
-        if len(both.distinct.atoms) > len(members):
-            raise ValueError("atoms must be among those of the mixture that was partitioned")
-        return labels[both.labels[len(members) :]]
-
-    return Partition(
-        round_down(lower, 1e-12),
-        round_up(upper, 1e-12) if upper else 0.0,
-        has_proofs(family),
-        cell_of=cell_of,
-    )

@@ -21,7 +21,7 @@ def partition_rate(space: Space) -> float:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
 
     Returns
@@ -57,7 +57,7 @@ def family_rates(space: Space) -> tuple[float, float] | None:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
 
     Returns
@@ -95,7 +95,7 @@ def finite_rate(space: Space, n: int) -> float | None:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
     n : int
         The largest number of items.
@@ -127,7 +127,7 @@ def phase_boundaries(space: Space, n: int) -> tuple[float, float] | None:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
     n : int
         The largest number of items.

@@ -4,7 +4,7 @@ For a family without proofs they rest on a grid of its members: `worst_case(...)
 """
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def upper_bounds(space: Space, n: int | None = None) -> dict[str, float]:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
     n : int, optional
         The largest number of items. By default, any number.
@@ -57,7 +57,7 @@ def upper_bounds(space: Space, n: int | None = None) -> dict[str, float]:
         value, cells = covering_bound(space, n)
         bounds[f"covering by {cells} cell{'s' * (cells > 1)}"] = value
     if n == 2:
-        bounds["two items"] = round_up(math.log1p(geometry_for(space).class_bounds.majorant[0][0, 0] ** 2))
+        bounds["two items"] = round_up(math.log1p(_class_bounds(space, 2).majorant[0][0, 0] ** 2))
     return bounds
 
 
@@ -66,7 +66,7 @@ def eigenvalue_caps(space: Space) -> Floats:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
 
     Returns
@@ -92,7 +92,7 @@ def spectral_bound(space: Space, n: int | None = None) -> float:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
     n : int, optional
         The largest number of items. By default, any number.
@@ -104,13 +104,13 @@ def spectral_bound(space: Space, n: int | None = None) -> float:
 
     References
     ----------
-    Equation 16 of arXiv:2509.12584; step 7 of docs/proofs.md.
+    Equation 16 of arXiv:2509.12584, which the pivot bound halves; steps 7, 24 and 25 of docs/proofs.md.
 
     Examples
     --------
     >>> space = pm.Interval(pm.Gaussian(), -3, 3)
     >>> round(pm.bounds.spectral_bound(space), 1)
-    8.0
+    4.3
     """
     return round_up(_class_bounds(space, n).spectral[0])
 
@@ -120,7 +120,7 @@ def series_bound(space: Space, n: int | None = None) -> float:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
     n : int, optional
         The largest number of items. By default, any number.
@@ -139,7 +139,7 @@ def series_bound(space: Space, n: int | None = None) -> float:
     >>> round(pm.bounds.series_bound(pm.Interval(pm.Gaussian(), -0.1, 0.1)), 5)
     0.0001
     """
-    return round_up(_class_bounds(space, n).series[0])
+    return round_up(geometry_for(space).class_bounds.series(n if n is None else check_n(n))[0])
 
 
 def diameter_bound(space: Space) -> float:
@@ -147,7 +147,7 @@ def diameter_bound(space: Space) -> float:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
 
     Returns
@@ -202,7 +202,7 @@ def truncated_bound(space: Space, n: int) -> float:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
     n : int
         The largest number of items.
@@ -214,14 +214,14 @@ def truncated_bound(space: Space, n: int) -> float:
 
     References
     ----------
-    Step 11 of docs/proofs.md.
+    Steps 11 and 24 of docs/proofs.md.
 
     Examples
     --------
     >>> round(pm.bounds.truncated_bound(pm.Simplex(4, 0), 50))
-    12
+    6
     """
-    return round_up(_class_bounds(space, n).truncated(check_n(n))[0])
+    return round_up(_class_bounds(space, n).truncated(check_n(n)).values[0])
 
 
 def covering_bound(space: Space, n: int) -> tuple[float, int]:
@@ -231,7 +231,7 @@ def covering_bound(space: Space, n: int) -> tuple[float, int]:
 
     Parameters
     ----------
-    space : Interval, Ball or Simplex
+    space : Interval, Ball, Simplex or Finite
         The class of laws.
     n : int
         The largest number of items.
@@ -250,13 +250,20 @@ def covering_bound(space: Space, n: int) -> tuple[float, int]:
     Examples
     --------
     >>> pm.bounds.covering_bound(pm.Interval(pm.Gaussian(), -20, 20), 1000)[1]
-    11
+    8
     """
     geometry, n = geometry_for(space), check_n(n)
+    return _covering(geometry, n, covering_cells(space, n))
 
+
+@lru_cache(maxsize=4096)
+def covering_cells(space: Space, n: int) -> int:
+    """The limit on the number of cells that gives the least covering bound found."""
+    geometry = geometry_for(space)
+
+    @cache
     def bound(at: int) -> tuple[float, int]:
-        within, cells = _within_cells(geometry, _CELLS[at])
-        return round_up(within - float(log_even_peak(n, min(cells, n)))), cells
+        return _covering(geometry, n, _CELLS[at])
 
     guesses = [1] if geometry.only_member is not None else geometry.cell_guesses(n)
     best = min(np.searchsorted(_CELLS, np.minimum(guesses, n)).tolist(), key=bound)
@@ -265,12 +272,21 @@ def covering_bound(space: Space, n: int) -> tuple[float, int]:
         while 0 <= at < len(_CELLS) and abs(at - best) <= 2 and _CELLS[at] < n:
             best = min(best, at, key=bound)
             at += direction
-    return min(bound(0), bound(best))
+    return _CELLS[min(0, best, key=bound)]
+
+
+def _covering(geometry: Geometry, n: int, most: int) -> tuple[float, int]:
+    within, cells = _within_cells(geometry, most)
+    return round_up(within - float(log_even_peak(n, min(cells, n)))), cells
 
 
 def _class_bounds(space: Space, n: int | None) -> EigenvalueBounds:
-    bounds = geometry_for(space).class_bounds
-    return bounds if n is None else bounds.of_items(check_n(n))
+    return _of_items(geometry_for(space), n if n is None else check_n(n))
+
+
+@lru_cache(maxsize=256)
+def _of_items(geometry: Geometry, n: int | None) -> EigenvalueBounds:
+    return geometry.class_bounds.of_items(n)
 
 
 @lru_cache(maxsize=16384)
@@ -278,4 +294,4 @@ def _within_cells(geometry: Geometry, most: int) -> tuple[float, int]:
     bounds = (
         geometry.class_bounds if most == 1 or geometry.only_member is not None else geometry.cell_bounds(most)
     )
-    return bounds.copies * float(np.minimum(bounds.spectral, bounds.series).sum()), bounds.cells
+    return bounds.copies * float(np.minimum(bounds.spectral, bounds.series(None)).sum()), bounds.cells

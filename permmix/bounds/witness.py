@@ -38,11 +38,19 @@ def certify(mixture: Mixture, method: str | None = None) -> Witness:
     return Witness(round_down(estimate.value - error), estimate.method, mixture)
 
 
+def revalued(mixture: Mixture, method: str) -> float:
+    """The value of a witness that `certify` found by this method. Several methods mean the default choice."""
+    return certify(mixture, method if method in ("chain", "series") else None).value
+
+
 def certify_on_line(mixture: Mixture) -> Witness:
     """Value scalar atoms exactly where that is cheap, and otherwise from below by the transfer matrix."""
     return certify(mixture, None if len(mixture.atoms) <= 3 or mixture.n <= FEW_ITEMS else "chain")
 
 
 def information(prior: Mixture) -> float:
-    """The χ² mutual information: the overlap matrix's trace, less 1."""
-    return float(np.square(centred_factor(prior.channel())).sum())
+    """The χ² mutual information, which is the overlap matrix's trace less 1, from below."""
+    channel = prior.channel()
+    value = float(np.square(centred_factor(channel)).sum())
+    # Error allowance: the trace is a sum of flows, and in a small class the square of a Hellinger distance.
+    return max(value - 2 * channel.error * (value + value**0.5), 0.0)

@@ -210,7 +210,13 @@ class Worst(Design):
     """
 
     def place(self, space: Space, n: int, rng: np.random.Generator) -> Mixture:
-        return worst_case(space, n).witness
+        witness = worst_case(space, n).witness
+        if witness is None:
+            raise ValueError(
+                f"the witness for {space} at n = {n} would pass the limit of {MAX_ATOMS} atoms; "
+                "worst_case still gives both ends of its bracket"
+            )
+        return witness
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ def bounds(point: Point) -> dict[str, Any]:
     """Brackets, named bounds and the paper's rates for the whole class of laws."""
     space, n = point.space, point.n
     worst, any_n = pm.worst_case(space, n), pm.worst_case(space)
+    witness = worst.witness
     diameters = [pm.partition_diameter(space, k) for k in PARTITION_CELLS]
     covering, cells = pm.bounds.covering_bound(space, n)
     below, above = pm.bounds.rates.family_rates(space) or (None, None)
@@ -23,8 +24,8 @@ def bounds(point: Point) -> dict[str, Any]:
         "worst_tv_bound": pm.tv_bound(worst.upper),
         "worst_lower_method": worst.lower_method,
         "worst_upper_method": worst.upper_method,
-        "witness_atoms": worst.witness.atoms.reshape(len(worst.witness.atoms), -1),
-        "witness_counts": worst.witness.counts,
+        "witness_atoms": None if witness is None else witness.atoms.reshape(len(witness.atoms), -1),
+        "witness_counts": None if witness is None else witness.counts,
         "any_n": any_n,
         "any_n_lower_method": any_n.lower_method,
         "any_n_upper_method": any_n.upper_method,

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import numpy as np
 from omegaconf import OmegaConf
 
 import permmix as pm
 from permmix._numerics.checks import check_range
-from permmix.spaces import Space
+from permmix.spaces import MAX_DIM, Space
 from sweeps.measures.plugins import load
 
 OmegaConf.register_new_resolver("largest_radius", lambda dim: 12 if dim in (1, 2) else 6, replace=True)
@@ -23,9 +24,23 @@ def gaussian_scale(size: float) -> Space:
 
 
 def categorical(size: float, categories: int = 4) -> Space:
-    """Categorical laws that give every category a probability of at least exp(−size)."""
+    """Categorical laws that give the first category a probability of at least exp(−size)."""
     check_range("size", size, 0, 700)
     return pm.Simplex(categories, math.exp(-size))
+
+
+def binomial(size: float, trials: int = 10) -> Space:
+    """Binomial laws whose log-odds of success run from −size to size."""
+    check_range("size", size, 0, 30)
+    return pm.Interval(pm.Binomial(trials), 1 / (1 + math.exp(size)), 1 / (1 + math.exp(-size)))
+
+
+def randomised_response(size: float, categories: int = 4) -> Space:
+    """The laws of a reported category, when the true one is exp(size) times as likely as each other one."""
+    check_range("size", size, 0, 700)
+    check_range("categories", categories, 2, MAX_DIM, whole=True)
+    odds = np.where(np.eye(int(categories), dtype=bool), 1.0, math.exp(-size))
+    return pm.Finite(pm.Categorical(), odds / odds[0].sum())
 
 
 @dataclass(frozen=True)
@@ -62,6 +77,8 @@ SPACES: dict[str, Callable[..., Space]] = {
     "gaussian_scale": gaussian_scale,
     "gaussian_ball": lambda size, dim=2: pm.Ball(dim, size),
     "categorical": categorical,
+    "binomial": binomial,
+    "randomised_response": randomised_response,
     "scipy": scipy,
 }
 
@@ -75,7 +92,7 @@ def find_family(name: str) -> Callable[..., Space]:
 
     def checked(size: float, **settings: Any) -> Space:
         if not isinstance(space := function(size, **settings), Space):
-            raise TypeError(f"it must return an Interval, a Ball or a Simplex, not {space!r}")
+            raise TypeError(f"it must return an Interval, a Ball, a Simplex or a Finite, not {space!r}")
         return space
 
     return checked

@@ -9,7 +9,9 @@ from scipy import integrate, optimize, spatial, special, stats
 import permmix as pm
 from permmix.bounds.geometries.ball import capacity as spheres
 from permmix.bounds.geometries.ball.cones import cone_partitions
+from permmix.bounds.geometries.ball.regular_simplex import off_diagonal_mass
 from permmix.bounds.geometries.ball.tilings import tilings
+from permmix.bounds.geometries.equidistant import equidistant_value
 
 
 def directions(count, dim, seed):
@@ -20,12 +22,12 @@ def directions(count, dim, seed):
 @pytest.mark.parametrize("mu", [1e-7, 0.02, 0.5, 1, 2.5, 6])
 def test_a_solid_balls_capacity_is_a_little_above_that_of_its_surface(mu):
     # The even prior on the surface has E f²/E f = φ(x) exp(−μ²/2) cosh(μ‖x‖), whose integral is 1 + μ².
-    assert mu**2 < pm.capacity(pm.Ball(3, mu)).upper < 1.51 * mu**2
+    assert mu**2 < spheres.ball_capacity(3, mu) < 1.51 * mu**2
 
 
 @pytest.mark.parametrize("mu", [0.3, 1, 1.5])
 def test_in_many_dimensions_the_capacity_nears_that_of_orthogonal_means(mu):
-    assert pm.capacity(pm.Ball(1000, mu)).upper == pytest.approx(math.expm1(mu**2), rel=0.01)
+    assert spheres.ball_capacity(1000, mu) == pytest.approx(math.expm1(mu**2), rel=0.01)
 
 
 @pytest.mark.parametrize("mu", [0.7, 1.6, 3])
@@ -95,3 +97,31 @@ def test_no_cell_of_a_tiling_is_wider_than_it_says(dim):
         cells = tiling.cell_of(points)
         assert 0 <= cells.min() <= cells.max() < tiling.cells
         assert 0.85 * tiling.diameter < apart[cells[:, None] == cells].max() <= tiling.diameter
+
+
+@pytest.mark.parametrize(("k", "distance"), [(2, 0.1), (2, 9), (3, 1.5), (4, 4), (3, 12.9)])
+def test_a_regular_simplexs_confusions_match_its_overlap_matrix(k, distance):
+    overlap = pm.overlap_matrix(pm.Mixture(pm.Gaussian(), np.eye(k) * distance / 2**0.5))
+    assert 0 < off_diagonal_mass(k, distance) - overlap[0, 1:].sum() < 2e-10
+
+
+def test_a_large_simplexs_confusions_match_a_simulation():
+    scores = 3 * np.random.default_rng(0).normal(size=(20_000, 51)) + 9 * np.eye(51)[0]
+    lost = 1 - special.softmax(scores, axis=1)[:, 0]
+    assert off_diagonal_mass(51, 3 * 2**0.5) == pytest.approx(lost.mean(), abs=4 * stats.sem(lost))
+
+
+@pytest.mark.parametrize(
+    ("k", "h", "gap"), [(2, 1, 0.5), (3, 100, 0.01), (5, 3, 0.3), (14, 1, 0.9), (4, 10**9, 1e-9)]
+)
+def test_the_formula_for_equidistant_atoms_matches_an_exact_method(k, h, gap):
+    root = (1 - gap) ** 0.5  # of the eigenvalue of a symmetric channel
+    mixture = pm.Mixture(pm.Categorical(), root * np.eye(k) + gap / (1 + root) / k, [h] * k)
+    assert 0 < pm.log1p_chi2(mixture).value - equidistant_value(k, h, gap) < 1e-9
+
+
+def test_lower_ends_grow_with_the_dimension():
+    balls = [pm.Ball(dim, 3) for dim in (4, 50)]
+    small, large = (pm.worst_case(ball, 51) for ball in balls)
+    assert 2 * small.lower < 27.7 < large.lower == pytest.approx(large.witness_value())
+    assert 2 * pm.capacity(balls[0]).lower < 33 < pm.capacity(balls[1]).lower

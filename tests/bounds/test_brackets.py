@@ -5,6 +5,7 @@ from scipy.stats import norm, poisson
 import permmix as pm
 from permmix.bounds import eigenvalue_caps
 from permmix.bounds.geometries import geometry_for
+from permmix.bounds.geometries.even_grid import SPACINGS, best_even_grid
 from permmix.bounds.rates import phase_boundaries
 
 
@@ -81,7 +82,7 @@ def test_gaussian_gap_and_capacity_match_their_definitions(size):
 def test_brackets_are_tight_and_rise_with_size_and_n(make, low, high):
     grid = [[pm.worst_case(make(s), 10**e) for e in (1, 2, 3, 6, 9, 12)] for s in np.geomspace(low, high, 14)]
     lower = np.array([[worst.lower for worst in row] for row in grid])
-    assert max(worst.upper / worst.lower for row in grid for worst in row) <= 3.8
+    assert max(worst.upper / worst.lower for row in grid for worst in row) <= 2.0
     assert (lower[1:] / lower[:-1]).min() >= 0.995
     assert (lower[:, 1:] / lower[:, :-1]).min() >= 0.995
 
@@ -92,8 +93,63 @@ def test_extreme_sizes_have_their_closed_forms():
     for space in (gaussian(1e6), gaussian(1e14), rates(1e6), rates(1e8), rates(1e14)):
         worst = pm.worst_case(space, 3)
         assert (worst.lower, worst.upper) == pytest.approx((np.log(27 / 6),) * 2)
-    with pytest.raises(ValueError, match="limit of 2000 atoms"):
-        pm.worst_case(gaussian(1e6), 1e12)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        gaussian(1e6),
+        rates(1e12),
+        *(pytest.param(pm.Ball(*shape), marks=pytest.mark.slow) for shape in ((1, 1e6), (2, 1e3))),
+    ],
+    ids=str,
+)
+def test_a_class_too_large_for_a_witness_gets_both_ends(space):
+    worst = pm.worst_case(space, 1e12)
+    assert worst.witness is None
+    assert worst.even_grid.atoms * worst.even_grid.count <= 1e12
+    assert worst.lower <= worst.upper < (6 if isinstance(space, pm.Ball) else 4) * worst.lower
+    with pytest.raises(ValueError, match="too large to list"):
+        worst.witness_value()
+
+
+def test_the_lower_end_barely_drops_where_the_witness_becomes_too_large():
+    listed, unlisted = (pm.worst_case(gaussian(size), 1e6) for size in (6500, 7500))
+    assert (listed.lower_method, unlisted.lower_method) == ("chain", "even grid")
+    assert unlisted.lower / 7500 > 0.95 * listed.lower / 6500
+
+
+@pytest.mark.parametrize(("family", "dim"), [(pm.Gaussian(), 1), (pm.Poisson(), 1), (pm.Gaussian(), 2)])
+def test_an_even_grids_formula_is_below_its_exact_value(family, dim):
+    grid = best_even_grid(
+        np.full(len(SPACINGS), 4.0) * (SPACINGS < 6),
+        np.exp(-(SPACINGS**2) / 8),
+        400,
+        dim,
+        family == pm.Gaussian(),
+    )
+    points = np.arange(4.0) if dim == 1 else np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
+    exact = pm.log1p_chi2(pm.Mixture(family, family.from_natural(grid.spacing * points), [grid.count] * 4))
+    assert 0.7 * exact.value < grid.value < exact.value
+
+
+def test_a_witness_over_all_n_says_when_its_counts_are_proportions():
+    overall = pm.worst_case(rates(50))
+    assert overall.counts_are_proportions
+    assert "counts_are_proportions=True" in repr(overall)
+    assert pm.log1p_chi2(overall.witness).value < overall.lower / 10
+    assert overall.witness_value() == overall.lower == pm.bounds.product_bound(overall.witness)
+    assert not pm.worst_case(rates(50), 1e6).counts_are_proportions
+
+
+@pytest.mark.parametrize(
+    ("space", "most"),
+    [(rates(15), 1.2), (rates(2500), 1.2), (pm.Interval(pm.GaussianScale(), *np.exp([-10, 10])), 1.25)],
+    ids=str,
+)
+def test_a_family_of_bounded_hazard_is_nearly_pinned_down_over_all_n(space, most):
+    overall = pm.worst_case(space)
+    assert overall.upper <= most * overall.lower
 
 
 def test_a_single_member_gives_zeros():

@@ -1,9 +1,12 @@
 """Brackets for an interval of a user's family, which rest on a grid of its members."""
 
+from dataclasses import replace
+
 import pytest
 from scipy import stats
 
 import permmix as pm
+from permmix.bounds.witness import information
 
 
 def student(theta):
@@ -44,3 +47,26 @@ def test_a_tiny_class_of_a_heavy_tailed_or_irregular_family_holds_its_ends(make,
     worst = pm.worst_case(space, 100)
     assert 0.5 * value <= worst.lower <= worst.upper
     assert value <= worst.upper < 10 * worst.lower
+
+
+@pytest.mark.parametrize("n", [1000, 10**6, None])
+def test_a_users_family_gets_the_witness_of_the_built_in_one(n):
+    found, known = (
+        pm.worst_case(pm.Interval(one, 0, 50), n) for one in (pm.ScipyFamily(stats.poisson), pm.Poisson())
+    )
+    assert found.lower == pytest.approx(known.lower, rel=0.005)
+    assert found.witness_value() == pytest.approx(found.lower, rel=1e-6)
+
+
+def test_a_location_family_with_a_bounded_score_has_bounded_hazard():
+    worst = pm.worst_case(pm.Interval(pm.ScipyFamily(stats.laplace), -8, 8))
+    assert worst.certificate()["upper"]["cells"][0]["hazard_length"] == pytest.approx(16, rel=0.06)
+
+
+def test_the_information_of_a_prior_is_lowered_by_its_channels_error():
+    class Rough(pm.Poisson):
+        def channel(self, atoms, counts, rough=False):
+            return replace(super().channel(atoms, counts, rough), error=1e-4)
+
+    exact, rough = (information(pm.Mixture(family, [1, 9])) for family in (pm.Poisson(), Rough()))
+    assert 1e-4 * (1 + exact) < exact - rough < 1e-3

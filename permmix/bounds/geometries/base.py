@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 
 from permmix._numerics.types import Floats
 from permmix.bounds.cells import Partition
 from permmix.bounds.eigenvalue_bounds import EigenvalueBounds
-from permmix.bounds.witness import Witness
+from permmix.bounds.geometries.even_grid import EvenGrid
+from permmix.bounds.mixture_bounds import product_bound
+from permmix.bounds.witness import Witness, revalued
 from permmix.mixture import Mixture
 from permmix.spaces import Space
 
@@ -23,7 +25,11 @@ class Geometry(ABC):
     """
 
     space: Space
-    proven: ClassVar[bool] = True
+
+    @property
+    def proven(self) -> bool:
+        """Whether theorems back the upper bounds."""
+        return True
 
     @property
     @abstractmethod
@@ -64,3 +70,15 @@ class Geometry(ABC):
     @abstractmethod
     def limit(self) -> Witness:
         """The best proportions found for Theorem 1.5."""
+
+    def even_grid(self, n: int) -> EvenGrid | None:
+        """A lattice that beats every witness of at most n items, if the class is too large for one."""
+        return None
+
+    def value_of(self, mixture: Mixture, method: str) -> float:
+        """Compute a witness's value again, from its atoms and counts alone."""
+        return product_bound(mixture) if method == "limit" else revalued(mixture, method)
+
+    def partitions_behind(self, cells: int) -> dict[str, Any]:
+        """For a certificate: the cells of `cell_bounds(cells)`, or for one cell those behind its gaps."""
+        return {}

@@ -9,15 +9,22 @@ from scipy.linalg import eigvalsh
 
 from permmix._numerics.stirling import log_even_peak
 from permmix._numerics.types import Floats
+from permmix.bounds.geometries.equidistant import equidistant_value
 from permmix.bounds.rounding import round_down
 from permmix.bounds.witness import FEW_ITEMS, Witness, best, certify
+from permmix.families import Family
+from permmix.flows import log_flows
 from permmix.mixture import Mixture
 
 # Search heuristics.
 COUNTS = np.unique(np.round(1.07 ** np.arange(443)))  # to try, from 1 to the limit on n
+_MAX_EXACT_ATOMS = 4  # that are valued exactly at any count
 _SWAP_FACTOR = 1.6  # swaps, which the diagonal leaves out, raise the best count by about this factor
 _LOSS_SHARE = 0.6  # and leave at least this share of the diagonal's loss
 _MIN_CROSSINGS = 0.02  # with fewer items expected to be confused, the diagonal is as good as exact
+_CONFUSED_PER_ATOM = (0.3, 0.5, 0.8, 1.2, 2.0)  # expected numbers to try among equidistant atoms
+
+EQUAL_COUNT_METHODS = ("diagonal", "equidistant")
 
 # Error allowances, for each of k atoms: on an eigenvalue of a Laplacian with entries up to 1, and on a sum.
 _EIGENVALUE_ERROR, _SUM_ERROR = 1e-12, 1e-14
@@ -31,20 +38,31 @@ class EqualCountCandidate:
     off_diagonal_mass: Floats  # upper bounds on each 1 − A_aa
     limit: float  # a lower bound on Theorem 1.5's product
     summable: bool  # whether the atoms have an exact channel
+    common_gap: float | None = None  # if all flows are equal, an upper bound on every 1 − λ
     _exact: dict[int, Witness] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, support: Mixture, log_flows: Floats, summable: bool = True) -> "EqualCountCandidate":
+    def of(cls, support: Mixture, logs: Floats, summable: bool = True) -> "EqualCountCandidate":
         """Step 17: from upper bounds on log A_ab, whose Laplacian then has eigenvalues above the gaps."""
-        k = len(log_flows)
-        log_flows = np.where(np.eye(k, dtype=bool), -np.inf, log_flows)
-        if (scale := log_flows.max()) == -np.inf:
+        k = len(logs)
+        logs = np.where(np.eye(k, dtype=bool), -np.inf, logs)
+        if (scale := logs.max()) == -np.inf:
             return cls(support, np.zeros(k), np.inf, summable)
-        flows = np.exp(log_flows - scale)
+        flows = np.exp(logs - scale)
         sums = flows.sum(axis=1)
         log_gaps = np.minimum(scale + np.log(eigvalsh(np.diag(sums) - flows)[1:] + _EIGENVALUE_ERROR * k), 0)
         limit = -0.5 * float(np.sum(log_gaps + np.log1p(-np.expm1(log_gaps)))) - _SUM_ERROR * k
-        return cls(support, sums * np.exp(scale) * (1 + 1e-12), round_down(limit), summable)
+        masses = sums * np.exp(scale) * (1 + 1e-12)
+        equidistant = sums.min() > (k - 1) * (1 - 1e-6)
+        common_gap = k * float(np.exp(scale)) * (1 + 1e-12) if equidistant else None
+        return cls(support, masses, round_down(limit), summable, common_gap)
+
+    @classmethod
+    def of_atoms(cls, family: Family, atoms: Floats) -> "EqualCountCandidate":
+        """From the atoms' own channel, with its flows raised by its error."""
+        support = Mixture(family, atoms).distinct
+        channel = support.channel()
+        return cls.of(support, log_flows(channel) + channel.error)
 
     @property
     def information(self) -> float:
@@ -56,11 +74,30 @@ class EqualCountCandidate:
     def diagonal(self, n: int) -> tuple[float, int]:
         """Step 18: the best lower bound from P(S = h) ≥ Π T_aa^h with at most n items, and its count h."""
         k = len(self.off_diagonal_mass)
-        if self.off_diagonal_mass.max() >= 1:
-            return 0.0, 1
         h = np.append(COUNTS[k * COUNTS < n], n // k)
-        values = h * np.log1p(-self.off_diagonal_mass).sum() - log_even_peak(k * h, k)
-        return round_down(values.max() - 10 * _SUM_ERROR * k), int(h[values.argmax()])
+        values = self._diagonal_values(h)
+        return round_down(values.max()), int(h[values.argmax()])
+
+    def equidistant(self, n: int) -> tuple[float, int]:
+        """Step 29: the best lower bound with at most n items, and its count h. All flows must be equal."""
+        if self.common_gap is None:
+            return 0.0, 1
+        most = n // len(self.off_diagonal_mass)
+        ideal = np.array(_CONFUSED_PER_ATOM) / max(self.common_gap, 1e-300)
+        counts = {1, min(2, most), *np.clip(np.round(ideal), 1, most).astype(int).tolist()}
+        return max((self.value("equidistant", h), h) for h in counts)
+
+    def value(self, method: str, h: int) -> float:
+        """The lower bound of one of `EQUAL_COUNT_METHODS`, at this count."""
+        if method == "diagonal":
+            return round_down(self._diagonal_values(np.array([float(h)]))[0])
+        return round_down(equidistant_value(len(self.off_diagonal_mass), int(h), self.common_gap or 1.0))
+
+    def _diagonal_values(self, h: Floats) -> Floats:
+        k = len(self.off_diagonal_mass)
+        if self.off_diagonal_mass.max() >= 1:
+            return np.zeros(len(h))
+        return h * np.log1p(-self.off_diagonal_mass).sum() - log_even_peak(k * h, k) - 10 * _SUM_ERROR * k
 
     def exact(self, h: int) -> Witness:
         if h not in self._exact:
@@ -80,9 +117,17 @@ def best_with_equal_counts(candidates: Sequence[EqualCountCandidate], n: int, fo
         value, h = candidate.diagonal(n)
         if value > found.value:
             found = Witness(value, "diagonal", candidate.repeated(h))
+        if k > _MAX_EXACT_ATOMS and -log_even_peak(n, k) > found.value:
+            value, count = candidate.equidistant(n)
+            if value > found.value:
+                found = Witness(value, "equidistant", candidate.repeated(count))
         for count in {1, h, min(round(_SWAP_FACTOR * h), n // k)}:
             crossings = count * candidate.off_diagonal_mass.sum()
-            if candidate.summable and (k <= 4 or k * count <= FEW_ITEMS) and crossings > _MIN_CROSSINGS:
+            if (
+                candidate.summable
+                and (k <= _MAX_EXACT_ATOMS or k * count <= FEW_ITEMS)
+                and crossings > _MIN_CROSSINGS
+            ):
                 stay = count * np.log1p(-np.minimum(candidate.off_diagonal_mass, 0.5)).sum()
                 promising.append(
                     (float(_LOSS_SHARE * stay - log_even_peak(k * count, k)), k, count, candidate)

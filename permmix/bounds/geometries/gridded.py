@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import scipy
@@ -15,32 +16,45 @@ from permmix._numerics.types import Floats
 from permmix.bounds.cells import Partition, best_runs, least_diameter
 from permmix.bounds.eigenvalue_bounds import EigenvalueBounds
 from permmix.bounds.geometries.base import Geometry
-from permmix.bounds.geometries.equal_counts import EqualCountCandidate, best_limit, best_with_equal_counts
+from permmix.bounds.geometries.equal_counts import (
+    EQUAL_COUNT_METHODS,
+    EqualCountCandidate,
+    best_limit,
+    best_with_equal_counts,
+)
+from permmix.bounds.geometries.interval.tabulated import TabulatedLine
+from permmix.bounds.geometries.interval.witnesses import limit_on_line, search_on_line
 from permmix.bounds.geometries.small_n_search import MAX_SMALL_N, optimise_on_grid
 from permmix.bounds.witness import Witness, best, certify, information
 from permmix.families import Family
 from permmix.families._quadrature.integrands import renyi_from
-from permmix.flows import log_flows
 from permmix.mixture import Mixture
 from permmix.spaces import Interval
 
 # Search heuristics.
 _MIN_MEMBERS, _MAX_MEMBERS = 17, 129  # members in the grid
 _ROUNDS = 24  # of refining it
-_MAX_SEARCH_NODES = 30000  # of quadrature, past which the search for small n is skipped
+_MAX_SEARCH_NODES = 30000  # of quadrature, past which atoms stay on the grid
+_MAX_STEP = 100.0  # the Rényi divergence that mutually singular neighbours count as
 _FINE, _COARSE = 0.02, 0.7  # neighbours' Rényi divergence: enough, and too much to say anything between them
 
 # Error allowances. The Hellinger distance H between two members is a norm of differences of √density, so
 # rounding in the densities moves it by an absolute amount, however small the class is.
 _DENSITY_ROUNDING = 2e-14  # on H: about 100 ulps in each log-density
 _ROUGH_QUADRATURE = 1e-4  # relative, on H²: the most that a rough channel is allowed to err by
+_LOG_MASS_ROUNDING = 1e-11
+_HAZARD_MARGIN = 0.05  # relative: for slopes between two members, and between two nodes, that the grid misses
 
 
 @dataclass(frozen=True)
 class _Grid:
     members: Floats
-    roots: Floats  # of the masses, members by nodes
+    log_masses: Floats  # members by nodes
     renyi: Floats
+
+    @cached_property
+    def roots(self) -> Floats:
+        return np.exp(self.log_masses / 2)
 
     @property
     def arc(self) -> Floats:
@@ -53,7 +67,7 @@ def _measured(family: Family, members: Floats) -> _Grid:
     logs = channel.log_masses().T / 2
     roots = np.exp(logs)
     if len(channel.patches) > 1:  # far members then share no nodes
-        return _Grid(members, roots, family.pairwise_renyi(members))
+        return _Grid(members, 2 * logs, family.pairwise_renyi(members))
     # One quadrature serves every pair. Affinities that underflow are summed again from logs.
     shared = roots @ roots.T
     log_shared = np.log(np.maximum(shared, 1e-200))
@@ -61,7 +75,7 @@ def _measured(family: Family, members: Floats) -> _Grid:
         log_shared[a, faint] = np.logaddexp.reduce(logs[a] + logs[faint], axis=1)
     return _Grid(
         members,
-        roots,
+        2 * logs,
         renyi_from(
             scipy.spatial.distance.squareform(scipy.spatial.distance.pdist(roots, "sqeuclidean")), log_shared
         ),
@@ -71,7 +85,10 @@ def _measured(family: Family, members: Floats) -> _Grid:
 @dataclass(frozen=True)
 class GriddedGeometry(Geometry):
     space: Interval
-    proven = False
+
+    @property
+    def proven(self) -> bool:
+        return False
 
     @property
     def only_member(self) -> Floats | None:
@@ -90,7 +107,10 @@ class GriddedGeometry(Geometry):
         traces = np.array([self._capacity(run) for run in runs])
         count = int(min(1.5 * traces.max() + 2, 32))
         diameters = [[best_runs(renyi[run, run], k + 1, True)[0] for k in range(count)] for run in runs]
-        return EigenvalueBounds(-self._raised(np.array(diameters)), np.full(len(runs), np.inf), traces, 1)
+        hazards = np.array([self._hazard_length(run) for run in runs])
+        return EigenvalueBounds(
+            -self._raised(np.array(diameters)), np.full(len(runs), np.inf), traces, 1, hazards
+        )
 
     def cell_guesses(self, n: int) -> list[float]:
         return [1, 3, 9, 27]
@@ -108,11 +128,40 @@ class GriddedGeometry(Geometry):
         if n > 2 and 1e-6 < found.value < MAX_SMALL_N and self._grid.roots.shape[1] <= _MAX_SEARCH_NODES:
             with suppress(ValueError):  # the family refuses a member between the grid's
                 found = best([found, _small_n_witness(self, min(n, MAX_SMALL_N))])
+        if self._line is not None:
+            with suppress(ValueError):  # the same, or its quadrature cannot reach these counts
+                found = best([found, search_on_line(self._line, n)])
         return replace(found, value=self._lowered(found.value, 4))
 
     def limit(self) -> Witness:
         found = best_limit(self._candidates)
+        if self._line is not None and found.value < np.inf:
+            with suppress(ValueError):
+                found = best([found, limit_on_line(self._line)])
         return replace(found, value=self._lowered(found.value, 4))
+
+    def value_of(self, mixture: Mixture, method: str) -> float:
+        if method in EQUAL_COUNT_METHODS:
+            value = EqualCountCandidate.of_atoms(mixture.family, mixture.atoms).value(
+                method, mixture.counts[0]
+            )
+        else:
+            value = super().value_of(mixture, method)
+        return self._lowered(value, 4)
+
+    def partitions_behind(self, cells: int) -> dict[str, Any]:
+        return {"grid": self._grid.members}
+
+    @cached_property
+    def _line(self) -> TabulatedLine | None:
+        """The grid as a line for the search of the built-in families, unless it has too many nodes."""
+        grid = self._grid
+        if grid.log_masses.shape[1] > _MAX_SEARCH_NODES:
+            return None
+        # On the natural scale, two close members d apart have a Rényi divergence of d²/4.
+        steps = 2 * np.sqrt(np.minimum(np.diag(grid.renyi, 1), _MAX_STEP)) + 1e-12
+        positions = np.append(0, np.cumsum(steps))
+        return TabulatedLine(self.space, grid.members, positions, np.ascontiguousarray(grid.log_masses))
 
     @cached_property
     def _distance_error(self) -> float:
@@ -157,6 +206,19 @@ class GriddedGeometry(Geometry):
         shortfall = max(abs(1 - top @ bottom) - 2 * mass_error, 0.0)
         return float(self._raised(max(np.square(top - bottom).sum() - shortfall**2, 0.0)))
 
+    def _hazard_length(self, run: slice) -> float:
+        """Step 25's length: the largest fall of a log-mass between neighbours, summed either way."""
+        if np.diag(self._grid.renyi[run, run], 1).max() > _COARSE:
+            return np.inf
+        rises, falls = self._largest_changes[:, run.start : run.stop - 1].sum(axis=1)
+        return float(min(rises, falls)) * (1 + _HAZARD_MARGIN) + _LOG_MASS_ROUNDING
+
+    @cached_property
+    def _largest_changes(self) -> Floats:
+        with np.errstate(invalid="ignore"):  # at a node where neither neighbour has mass
+            changes = np.diff(self._grid.log_masses, axis=0)
+        return np.maximum([np.nanmax(changes, axis=1), np.nanmax(-changes, axis=1)], 0)
+
     @cached_property
     def _candidates(self) -> list[EqualCountCandidate]:
         """The farthest pair, then members evenly spaced along the Hellinger arc until they overlap."""
@@ -167,8 +229,8 @@ class GriddedGeometry(Geometry):
             picks.append(pick)
             if len(pick) < k or np.median(self._grid.renyi[pick[:-1], pick[1:]]) < 1:
                 break
-        support = [Mixture(self.space.family, members[pick if len(pick) > 1 else [0, -1]]) for pick in picks]
-        return [EqualCountCandidate.of(one, log_flows(one.channel())) for one in support]
+        supports = [members[pick if len(pick) > 1 else [0, -1]] for pick in picks]
+        return [EqualCountCandidate.of_atoms(self.space.family, atoms) for atoms in supports]
 
 
 @lru_cache(maxsize=1024)

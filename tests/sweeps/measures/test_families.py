@@ -45,6 +45,16 @@ def point(monkeypatch, arguments):
             pm.Categorical(),
             [[math.exp(-20), 1 - math.exp(-20), 0], [math.exp(-20), 0, 1 - math.exp(-20)]],
         ),
+        (
+            "family=binomial family.trials=3 grid.size=1",
+            pm.Binomial(3),
+            [1 / (1 + math.e), 1 / (1 + 1 / math.e)],
+        ),
+        (
+            "family=randomised_response family.categories=2 grid.size=1",
+            pm.Binomial(1),
+            [1 / (1 + math.e), 1 / (1 + 1 / math.e)],
+        ),
         ("family=scipy family.law=t +family.df=1", pm.ScipyFamily(stats.cauchy), [-20, 20]),
     ],
 )
@@ -52,6 +62,15 @@ def test_each_family_sweeps_the_class_that_it_names(monkeypatch, arguments, fami
     row = measures.spectrum(point(monkeypatch, f"{arguments} design=two_point grid.n=100"))
     assert row["log1p_chi2"].value == row["kl_bound"].value == value(family, atoms)
     assert row["tv_bound"].value == pm.tv_bound(row["log1p_chi2"].value)
+
+
+def test_a_class_too_large_for_a_witness_keeps_its_other_columns(monkeypatch):
+    at = point(monkeypatch, "grid.size=1e5 grid.n=1e9")
+    row = measures.bounds(at)
+    assert row["witness_atoms"] is row["witness_counts"] is None
+    assert 1e4 < row["worst"].lower < row["worst"].upper == row["bound_covering"]
+    with pytest.raises(ValueError, match="limit of 2000 atoms"):
+        pm.designs.Worst()(at.space, at.n)
 
 
 def test_a_ball_past_three_dimensions_is_labelled_sampled(monkeypatch):

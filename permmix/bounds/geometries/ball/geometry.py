@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import scipy
@@ -11,10 +12,17 @@ from permmix._numerics.types import Floats
 from permmix.bounds.cells import Partition
 from permmix.bounds.eigenvalue_bounds import EigenvalueBounds
 from permmix.bounds.geometries.ball.capacity import ball_capacity
+from permmix.bounds.geometries.ball.normal_flows import MAX_SOLID_DIM, normal_candidate
 from permmix.bounds.geometries.ball.packings import cubic_grid, packing
 from permmix.bounds.geometries.ball.tilings import tilings
 from permmix.bounds.geometries.base import Geometry
-from permmix.bounds.geometries.equal_counts import EqualCountCandidate, best_limit, best_with_equal_counts
+from permmix.bounds.geometries.equal_counts import (
+    EQUAL_COUNT_METHODS,
+    EqualCountCandidate,
+    best_limit,
+    best_with_equal_counts,
+)
+from permmix.bounds.geometries.even_grid import SPACINGS, EvenGrid, best_even_grid
 from permmix.bounds.geometries.interval.family_bounds.gaussian import normal_log_gaps
 from permmix.bounds.geometries.interval.geometry import IntervalGeometry
 from permmix.bounds.geometries.small_n_search import MAX_SMALL_N, optimise_in_ball
@@ -22,12 +30,14 @@ from permmix.bounds.rounding import round_down, round_up
 from permmix.bounds.witness import Witness, best, certify, information
 from permmix.families import Gaussian
 from permmix.mixture import MAX_ATOMS, Mixture
-from permmix.spaces import Ball, Interval
+from permmix.spaces import MAX_DIM, Ball, Interval
 
 # Search heuristics. Numbers of atoms to try: every small one, then ever longer steps.
 _SIZES = (*range(2, 25), *range(25, 64, 3), 70, 80, 91, 110, 140, 200, 300, 500, 1000, MAX_ATOMS)
+_SIMPLEX_SIZES = (5, 6, 8, 11, 16, 23, 32, 45, 64, 100, 160, 250, 400, 630, MAX_DIM + 1)
 _MAX_EIGENVALUES = 2048  # that get a bound of their own
 _MAX_SMALL_N_RADIUS = {2: 7.0, 3: 5.0}  # by dimension; past it a few items are seldom confused
+_MAX_DIAMETER_SEARCH_RADIUS = 100
 _MIN_SPACING = 3.0  # atoms nearer than this are mostly taken for each other
 
 
@@ -59,11 +69,11 @@ class BallGeometry(Geometry):
         """Steps 4, 14 and 15. Each cell takes the bounds of a ball around it."""
         if self.space.dim == 1:
             return self._diameter.cell_bounds(cells)
-        table = tilings(self.space.dim)
-        tiling = table.best(cells, enclosed=True)
+        tiling = tilings(self.space.dim).best(cells, enclosed=True)
         radius = self.space.radius * tiling.diameter / 2
         trace = ball_capacity(self.space.dim, radius)
-        diameters = radius * table.diameters(int(min(2 * trace + self.space.dim + 1, _MAX_EIGENVALUES)))
+        count = int(min(2 * trace + self.space.dim + 1, _MAX_EIGENVALUES))
+        diameters = radius * tilings(self.space.dim).diameters(count)
         distinct, places = np.unique(diameters, return_inverse=True)
         log_gaps = np.maximum(normal_log_gaps(distinct), -(distinct**2) / 4)[places]
         return EigenvalueBounds(log_gaps[None], np.array([np.inf]), np.array([trace]), tiling.cells)
@@ -83,10 +93,14 @@ class BallGeometry(Geometry):
 
     def search(self, n: int) -> Witness:
         # A diameter is the whole class in one dimension, and a poor part of a large one in more.
-        worth = self.space.dim == 1 or self.space.radius < 100
-        found = best_with_equal_counts(
-            self._candidates, n, self._diameter.search(n) if worth else self._candidates[0].exact(1)
-        )
+        if self.space.dim == 1 or self.space.radius < _MAX_DIAMETER_SEARCH_RADIUS:
+            found = self._diameter.search(n)
+        else:
+            found = self._candidates[0].exact(1)
+        # A simplex whose vertices share the n items evenly may have a size between those tried at every n.
+        sizes = {n // h for h in (1, 2, 3) if MAX_SOLID_DIM + 1 < n // h <= self.space.dim}
+        simplices = [_regular_simplex(self.space, k) for k in sorted(sizes)]
+        found = best_with_equal_counts([*self._candidates, *simplices], n, found)
         # m items stay under log(mᵐ/m!) < m.
         if (
             n > 2
@@ -102,6 +116,37 @@ class BallGeometry(Geometry):
         found = best([self._diameter.limit(), best_limit(self._candidates)])
         return replace(found, mixture=self._padded(found.mixture))
 
+    def even_grid(self, n: int) -> EvenGrid | None:
+        dim, radius = self.space.dim, self.space.radius
+        if dim == 1:
+            return self._diameter.even_grid(n)
+        # The cubes around the lattice's points in the ball cover a ball that is half a diagonal smaller.
+        inner = np.maximum(round_down(radius) / SPACINGS - math.sqrt(dim) / 2, 1e-300)
+        log_room = dim * np.log(inner * math.sqrt(math.pi)) - math.lgamma(dim / 2 + 1)
+        if min(log_room[0], math.log(n)) <= math.log(MAX_ATOMS):
+            return None
+        room = np.exp(np.minimum(log_room, math.log(n) + 1))
+        grid = best_even_grid(room, np.exp(-(SPACINGS**2) / 8), n, dim, normal=True)
+        return grid if grid.atoms > MAX_ATOMS and grid.value > self.search(n).value else None
+
+    def value_of(self, mixture: Mixture, method: str) -> float:
+        atoms = mixture.atoms
+        if not atoms[:, 1:].any() and method not in EQUAL_COUNT_METHODS:
+            return super().value_of(Mixture(mixture.family, atoms[:, 0], mixture.counts), method)
+        if method == "limit":
+            return normal_candidate(Gaussian(), atoms).limit
+        if method in EQUAL_COUNT_METHODS:
+            return normal_candidate(Gaussian(), atoms).value(method, mixture.counts[0])
+        return super().value_of(mixture, method)
+
+    def partitions_behind(self, cells: int) -> dict[str, Any]:
+        if self.space.dim == 1:
+            return self._diameter.partitions_behind(cells)
+        table = tilings(self.space.dim)
+        radius = self.space.radius * table.best(cells, enclosed=True).diameter / 2
+        count = self.cell_bounds(cells).log_gaps.shape[1]
+        return {"cell_radius": radius, "diameter_for_each_gap": radius * table.diameters(count)}
+
     @cached_property
     def _diameter(self) -> IntervalGeometry:
         return IntervalGeometry(Interval(Gaussian(), -self.space.radius, self.space.radius))
@@ -115,7 +160,7 @@ class BallGeometry(Geometry):
 
     @cached_property
     def _candidates(self) -> list[EqualCountCandidate]:
-        """Packings until their atoms overlap, and the grids of Appendix A.1."""
+        """Packings until their atoms overlap, regular simplices, and the grids of Appendix A.1."""
         dim, radius = self.space.dim, self.space.radius
         sets = []
         for k in _SIZES:
@@ -126,19 +171,13 @@ class BallGeometry(Geometry):
                 break
         sides = (side for side in range(2, 45) if 2 * radius / math.sqrt(dim) / (side - 1) > _MIN_SPACING)
         sets += [radius * cubic_grid(dim, side) for side in sides if side**dim <= MAX_ATOMS]
-        return [self._candidate(atoms) for atoms in sets]
+        sizes = {min(k, dim + 1) for k in _SIMPLEX_SIZES} if dim > MAX_SOLID_DIM else set()
+        return [
+            *(normal_candidate(Gaussian(), atoms) for atoms in sets),
+            *(_regular_simplex(self.space, k) for k in sorted(sizes)),
+        ]
 
-    def _candidate(self, atoms: Floats) -> EqualCountCandidate:
-        """Step 17: two atoms' flow is at most what it would be with no others, which is half their gap."""
-        distances = scipy.spatial.distance.pdist(atoms) * (1 - 1e-14)
-        log_gaps = -(distances**2) / 8
-        near = distances**2 < distances.min() ** 2 + 80
-        # Rounded down, so that many atoms need only a few integrals.
-        distinct, places = np.unique(np.floor(distances[near] * 4096) / 4096, return_inverse=True)
-        log_gaps[near] = normal_log_gaps(distinct, above=True)[places]
-        summable = self.space.dim <= 3 or len(atoms) <= 4
-        return EqualCountCandidate.of(
-            Mixture(self.space.family, atoms),
-            scipy.spatial.distance.squareform(log_gaps - math.log(2)),
-            summable,
-        )
+
+@lru_cache(maxsize=256)
+def _regular_simplex(space: Ball, k: int) -> EqualCountCandidate:
+    return normal_candidate(Gaussian(), space.radius * packing(space.dim, k))

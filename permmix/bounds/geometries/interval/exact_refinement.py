@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from permmix._numerics.types import Floats, Ints
-from permmix.bounds.geometries.interval.family_bounds import IntervalBounds
+from permmix.bounds.geometries.interval.line import Line
 from permmix.bounds.witness import Witness, best, certify
 from permmix.mixture import Mixture
 
@@ -13,12 +13,12 @@ _LOCAL_SEARCHES = 3
 _OPTIONS = {"maxiter": 5, "eps": 1e-5, "gtol": 2e-3}
 
 
-def refine_exactly(interval: IntervalBounds, found: Witness, n: int) -> Witness:
+def refine_exactly(line: Line, found: Witness, n: int) -> Witness:
     """Try even grids of about as many atoms, light between the two ends, and optimise from the best few."""
-    space, counts = interval.space, found.mixture.counts
+    space, counts = line.space, found.mixture.counts
 
     def value(inner: Floats, h: Ints) -> Witness:
-        return certify(Mixture(space.family, space.from_unit(np.concatenate([[0], inner, [1]])), h))
+        return certify(Mixture(space.family, line.atoms_at(np.concatenate([[0], inner, [1]])), h))
 
     starts = []
     for k in range(max(len(counts) - 1, 3), min(len(counts) + 3, n) + 1):
@@ -29,10 +29,10 @@ def refine_exactly(interval: IntervalBounds, found: Witness, n: int) -> Witness:
                     starts.append((value(inner, h).value, inner, h))
     for _, inner, h in sorted(starts, key=lambda start: -start[0])[:_LOCAL_SEARCHES]:
         result = scipy.optimize.minimize(
-            lambda x, h=h: -value(x / interval.length, h).value,
-            inner * interval.length,
+            lambda x, h=h: -value(x / line.length, h).value,
+            inner * line.length,
             method="L-BFGS-B",
             options=_OPTIONS,
         )
-        found = best([found, value(result.x / interval.length, h)])
+        found = best([found, value(result.x / line.length, h)])
     return found

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from permmix._numerics.types import Floats
-from permmix.bounds.geometries.interval.family_bounds import IntervalBounds
+from permmix.bounds.geometries.interval.line import Line
 from permmix.bounds.geometries.interval.surrogate import chain_value, pair_values
 from permmix.bounds.geometries.interval.two_point import best_pair
 from permmix.mixture import MAX_ATOMS, Mixture
@@ -30,28 +30,36 @@ class Candidate:
     counts: Floats
 
 
-def candidates(interval: IntervalBounds, n: int) -> list[Mixture]:
+def candidates(line: Line, n: int) -> list[Mixture]:
     """The few mixtures with the best surrogate values."""
-    pair = best_pair(interval, n, pair_values)
-    spacing = np.array([interval.length])
+    pair = best_pair(line, n, pair_values)
+    spacing = np.array([line.length])
     counts = pair.counts.astype(float)
-    log_flow = interval.flows(np.zeros(1), spacing, counts[:1], counts[1:])[0]
+    log_flow = line.flows(np.zeros(1), spacing, counts[:1], counts[1:])[0]
     pool = [Candidate(pair_values(log_flow, counts[:1], counts[1:])[0], spacing, counts)]
-    if n > 2 and interval.length > _MIN_LENGTH:
-        relaxed = [_local_maximum(interval, *start, n) for start in _starts(interval, n)]
+    if n > 2 and line.length > _MIN_LENGTH:
+        relaxed = [_local_maximum(line, *start, n) for start in _starts(line, n)]
         best = max(candidate.value for candidate in relaxed + pool)
         for candidate in _top_candidates(relaxed, best - _CLOSE_BEFORE_ROUNDING * best):
-            pool += [_limit_flows(interval, whole) for whole in _round_counts(interval, candidate, n)]
+            pool += [_limit_flows(line, whole) for whole in _round_counts(line, candidate, n)]
     best = max(candidate.value for candidate in pool)
-    space = interval.space
+    space = line.space
     return [
         Mixture(
             space.family,
-            space.from_unit(np.append(_positions(one.spacings)[:-1] / interval.length, 1)),
+            line.atoms_at(np.append(_positions(one.spacings)[:-1] / line.length, 1)),
             one.counts,
         )
         for one in _top_candidates(pool, best - _CLOSE * abs(best))
     ]
+
+
+def exceeds_atom_limit(line: Line, n: int) -> bool:
+    """Whether the best even grid has more atoms than a witness may."""
+    if min(n, line.length / 2) <= MAX_ATOMS:
+        return False
+    fewer, more = (_evaluate(line, *_even(line, n, k))[0] for k in (MAX_ATOMS, MAX_ATOMS + 1))
+    return more > fewer
 
 
 def _top_candidates(pool: list[Candidate], least: float) -> list[Candidate]:
@@ -69,55 +77,50 @@ def _positions(spacings: Floats) -> Floats:
     return np.append(0.0, np.cumsum(spacings))
 
 
-def _evaluate(interval: IntervalBounds, spacings: Floats, counts: Floats) -> tuple[float, Floats, Floats]:
+def _evaluate(line: Line, spacings: Floats, counts: Floats) -> tuple[float, Floats, Floats]:
     positions = _positions(spacings)
-    return chain_value(interval.flows(positions[:-1], positions[1:], counts[:-1], counts[1:]), counts)
+    return chain_value(line.flows(positions[:-1], positions[1:], counts[:-1], counts[1:]), counts)
 
 
-def _even(interval: IntervalBounds, n: int, k: int) -> tuple[Floats, Floats]:
-    return np.full(k - 1, interval.length / (k - 1)), np.full(k, n / k)
+def _even(line: Line, n: int, k: int) -> tuple[Floats, Floats]:
+    return np.full(k - 1, line.length / (k - 1)), np.full(k, n / k)
 
 
-def _starts(interval: IntervalBounds, n: int) -> list[tuple[Floats, Floats]]:
+def _starts(line: Line, n: int) -> list[tuple[Floats, Floats]]:
     """Even grids (Appendix A.2) of about the best size, and the same with one light atom let in."""
-    left, right = 2, min(n, int(interval.length / 2) + 2, MAX_ATOMS + 1)
+    left, right = 2, min(n, int(line.length / 2) + 2, MAX_ATOMS)
     while left < right:
         k = (left + right) // 2
-        fewer, more = (_evaluate(interval, *_even(interval, n, size))[0] for size in (k, k + 1))
+        fewer, more = (_evaluate(line, *_even(line, n, size))[0] for size in (k, k + 1))
         left, right = (k + 1, right) if more > fewer else (left, k)
-    if left > MAX_ATOMS:
-        raise ValueError(
-            f"the witness for {interval.space} at n = {n} would pass the limit of {MAX_ATOMS} atoms; "
-            "permmix.bounds.upper_bounds has no such limit"
-        )
     if left > _MANY_ATOMS:
-        return [_even(interval, n, left)]
-    starts = [_even(interval, n, k) for k in range(max(left - 1, 3), min(left + 2, n) + 1)]
+        return [_even(line, n, left)]
+    starts = [_even(line, n, k) for k in range(max(left - 1, 3), min(left + 2, n) + 1)]
     for k in range(max(left, 3), min(left + 1, n // 8) + 1):
         for light in sorted({1, k - 2}):
-            starts.append(_with_light_atom(interval, n, k, light))
+            starts.append(_with_light_atom(line, n, k, light))
     return starts
 
 
-def _with_light_atom(interval: IntervalBounds, n: int, k: int, light: int) -> tuple[Floats, Floats]:
+def _with_light_atom(line: Line, n: int, k: int, light: int) -> tuple[Floats, Floats]:
     """Heavy atoms just far enough apart to swap about one item, and a light one in the room left over."""
     counts = np.full(k, n / (k - 1))
     spacings = np.zeros(k - 1)
     for count in np.geomspace(n / k, 2, 12):
         counts[light] = count
-        spacings = _spacings_for_flow(interval, counts)
-        if spacings.sum() <= interval.length:
+        spacings = _spacings_for_flow(line, counts)
+        if spacings.sum() <= line.length:
             break
-    return spacings * interval.length / spacings.sum(), counts
+    return spacings * line.length / spacings.sum(), counts
 
 
-def _spacings_for_flow(interval: IntervalBounds, counts: Floats) -> Floats:
+def _spacings_for_flow(line: Line, counts: Floats) -> Floats:
     """The spacings at which every flow is about `_START_FLOW`, by Newton's method on their squares."""
     radii = np.sqrt(2 * np.log(counts))
     spacings = radii[:-1] + radii[1:] + 1
     for _ in range(3):
         positions = _positions(spacings)
-        log_flows, _, _, slope = interval.flows(positions[:-1], positions[1:], counts[:-1], counts[1:])
+        log_flows, _, _, slope = line.flows(positions[:-1], positions[1:], counts[:-1], counts[1:])
         spacings = np.clip(
             spacings - (log_flows - np.log(_START_FLOW)) / np.minimum(slope, -0.5),
             0.7 * spacings,
@@ -126,23 +129,21 @@ def _spacings_for_flow(interval: IntervalBounds, counts: Floats) -> Floats:
     return spacings
 
 
-def _local_maximum(
-    interval: IntervalBounds, spacings: Floats, counts: Floats, n: int | None = None
-) -> Candidate:
+def _local_maximum(line: Line, spacings: Floats, counts: Floats, n: int | None = None) -> Candidate:
     """The nearest peak over the spacings and, given n, over real counts of at least 1 that sum to it."""
     k = len(counts)
     spare = 0 if n is None else n - k
-    unit = interval.length / (k - 1)  # so that a step of 1 moves an atom by about one standard deviation
+    unit = line.length / (k - 1)  # so that a step of 1 moves an atom by about one standard deviation
 
     def unpack(x: Floats) -> tuple[Floats, Floats]:
         widths, shares = np.exp(x[: k - 1] / unit), np.exp(x[k - 1 :])
-        return interval.length * widths / widths.sum(), 1 + spare * shares / shares.sum() if spare else fixed
+        return line.length * widths / widths.sum(), 1 + spare * shares / shares.sum() if spare else fixed
 
     def loss(x: Floats) -> tuple[float, Floats]:
         d, h = unpack(x)
-        value, by_position, by_count = _evaluate(interval, d, h)
+        value, by_position, by_count = _evaluate(line, d, h)
         by_spacing = np.cumsum(by_position[:0:-1])[::-1]
-        gradient = [d * (by_spacing - by_spacing @ d / interval.length) / unit]
+        gradient = [d * (by_spacing - by_spacing @ d / line.length) / unit]
         if spare:
             gradient.append((h - 1) * (by_count / h - (by_count / h) @ (h - 1) / spare))
         # Far from the peak the surrogate falls so steeply that it would defeat the line search.
@@ -159,15 +160,15 @@ def _local_maximum(
     x = scipy.optimize.minimize(
         loss, np.concatenate(start), jac=True, method="L-BFGS-B", bounds=limits, options=options
     ).x
-    return Candidate(_evaluate(interval, *unpack(x))[0], *unpack(x))
+    return Candidate(_evaluate(line, *unpack(x))[0], *unpack(x))
 
 
-def _round_counts(interval: IntervalBounds, relaxed: Candidate, n: int) -> list[Candidate]:
+def _round_counts(line: Line, relaxed: Candidate, n: int) -> list[Candidate]:
     """Candidates with whole counts: rounded, then with single items moved while that gains."""
     counts = np.floor(relaxed.counts)
     counts[counts.argmax()] -= max(counts.sum() - n, 0)
     counts[np.argsort(counts - relaxed.counts, kind="stable")[: int(n - counts.sum())]] += 1
-    found = [_local_maximum(interval, relaxed.spacings, counts)]
+    found = [_local_maximum(line, relaxed.spacings, counts)]
     best, seen = found[0], {tuple(counts)}
     for _ in range(4):
         # Rounding alone is good enough once it costs a negligible share of the value.
@@ -175,27 +176,27 @@ def _round_counts(interval: IntervalBounds, relaxed: Candidate, n: int) -> list[
             break
         moves = [move for move in _moves(best.counts, relaxed.counts) if tuple(move) not in seen]
         seen.update(map(tuple, moves))
-        found += [_local_maximum(interval, best.spacings, move) for move in moves]
+        found += [_local_maximum(line, best.spacings, move) for move in moves]
         if (leader := max(found, key=lambda one: one.value)) is best:
             break
         best = leader
     return found
 
 
-def _limit_flows(interval: IntervalBounds, candidate: Candidate) -> Candidate:
+def _limit_flows(line: Line, candidate: Candidate) -> Candidate:
     """Halve the counts beside any flow above `_MAX_FLOW`.
 
     Those items add next to nothing to the value and make it costly to find. Eq. 17 allows fewer than n.
     """
     positions, counts = _positions(candidate.spacings), candidate.counts.copy()
     while len(counts) > 3:
-        log_flows = interval.flows(positions[:-1], positions[1:], counts[:-1], counts[1:])[0]
+        log_flows = line.flows(positions[:-1], positions[1:], counts[:-1], counts[1:])[0]
         large = np.flatnonzero(log_flows > np.log(_MAX_FLOW))
         if not len(large):
             break
         sides = np.union1d(large, large + 1)
         counts[sides] = np.ceil(counts[sides] / 2)
-    return Candidate(_evaluate(interval, candidate.spacings, counts)[0], candidate.spacings, counts)
+    return Candidate(_evaluate(line, candidate.spacings, counts)[0], candidate.spacings, counts)
 
 
 def _moves(counts: Floats, ideal: Floats) -> list[Floats]:

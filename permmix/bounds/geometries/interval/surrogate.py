@@ -32,7 +32,7 @@ def pair_values(log_flows: Floats, lows: Floats, highs: Floats) -> Floats:
 
 @njit(cache=True)
 def chain_value(flows: Floats, counts: Floats) -> tuple[float, Floats, Floats]:
-    """The value for sorted atoms, given `IntervalBounds.flows`; and gradients in position and log-count."""
+    """The value for sorted atoms, given `Line.flows`; and gradients in position and log-count."""
     k = len(counts)
     flow = np.exp(flows[0])
     value = _log_peak(counts.sum())

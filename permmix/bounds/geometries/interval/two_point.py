@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from permmix._numerics.types import Floats
-from permmix.bounds.geometries.interval.family_bounds import IntervalBounds
+from permmix.bounds.geometries.interval.line import Line
 from permmix.mixture import MAX_N, Mixture
 
 Score = Callable[[Floats, Floats, Floats], Floats]
@@ -17,11 +17,11 @@ _NEIGHBOURS = np.stack(np.meshgrid(np.arange(-2.0, 3), np.arange(-2.0, 3))).resh
 SHORT_INTERVAL = 0.1  # below this natural length, rough flows cannot tell one pair of counts from another
 
 
-def ends(interval: IntervalBounds, counts: Floats | tuple[int, int]) -> Mixture:
-    return Mixture(interval.space.family, [interval.space.low, interval.space.high], counts)
+def ends(line: Line, counts: Floats | tuple[int, int]) -> Mixture:
+    return Mixture(line.space.family, [line.space.low, line.space.high], counts)
 
 
-def best_pair(interval: IntervalBounds, n: int, score: Score) -> Mixture:
+def best_pair(line: Line, n: int, score: Score) -> Mixture:
     """Maximise score(log-flows, low counts, high counts) over at most n items: a grid, then a zoom."""
 
     def best_of(counts: Floats) -> tuple[Floats, float]:
@@ -30,7 +30,7 @@ def best_pair(interval: IntervalBounds, n: int, score: Score) -> Mixture:
         heavy = np.minimum(counts.max(axis=0), n - light)
         low, high = np.where(counts[0] >= counts[1], [heavy, light], [light, heavy])
         zeros = np.zeros(len(low))
-        scores = score(interval.flows(zeros, zeros + interval.length, low, high)[0], low, high)
+        scores = score(line.flows(zeros, zeros + line.length, low, high)[0], low, high)
         at = int(scores.argmax())
         return np.array([low[at], high[at]]), float(scores[at])
 
@@ -43,21 +43,32 @@ def best_pair(interval: IntervalBounds, n: int, score: Score) -> Mixture:
             counts, value = found, better
         elif (step := step / 3) < 1e-3:
             break
-    return ends(interval, counts)
+    return ends(line, counts)
 
 
-def best_single_outlier(interval: IntervalBounds, n: int, value: Callable[[Mixture], float]) -> Mixture:
-    """Maximise an exact `value` over one item at the high end and up to n − 1 at the low end."""
+def best_single_outlier(line: Line, n: int, value: Callable[[Mixture], float]) -> Mixture:
+    """Maximise an exact `value` over one item at one end and up to n − 1 at the other."""
+    found = [_best_outlier_at(side, line, n, value) for side in line.outlier_sides]
+    return max(found, key=lambda entry: entry[0])[1]
+
+
+def _best_outlier_at(
+    side: int, line: Line, n: int, value: Callable[[Mixture], float]
+) -> tuple[float, Mixture]:
+    def mixture(i: int) -> Mixture:
+        return ends(line, (count_grid[i], 1) if side else (1, count_grid[i]))
+
     count_grid = np.unique(np.minimum(np.round(1.15 ** np.arange(216)), n - 1)).astype(np.int64).tolist()
-    at = lru_cache(maxsize=None)(lambda i: value(ends(interval, (count_grid[i], 1))))
+    at = lru_cache(maxsize=None)(lambda i: value(mixture(i)))
     # Bisect for the peak. At large counts the values may be level to rounding, which counts as past it.
     left, right = 0, len(count_grid) - 1
     while left < right:
         middle = (left + right) // 2
         left, right = (middle + 1, right) if at(middle + 1) > at(middle) * (1 + 1e-9) else (left, middle)
-    return ends(interval, (count_grid[max((0, len(count_grid) - 1, left), key=at)], 1))
+    peak = max((0, len(count_grid) - 1, left), key=at)
+    return at(peak), mixture(peak)
 
 
-def min_gap_pair(interval: IntervalBounds) -> Mixture:
+def min_gap_pair(line: Line) -> Mixture:
     """The proportions with the least gap 1 − λ₂ = F (1/h + 1/H)."""
-    return best_pair(interval, MAX_N, lambda log_flows, low, high: -log_flows - np.log(1 / low + 1 / high))
+    return best_pair(line, MAX_N, lambda log_flows, low, high: -log_flows - np.log(1 / low + 1 / high))

@@ -92,6 +92,13 @@ class SimplexGeometry(Geometry):
                 found += [certify(self._mixture(*shape), "series") for shape in starts]
         return best(found)
 
+    def value_of(self, mixture: Mixture, method: str) -> float:
+        if method != "erasures":
+            return super().value_of(mixture, method)
+        at_base = mixture.atoms[:, 0] == 1
+        base, on_corners = int(mixture.counts[at_base].sum()), mixture.counts[~at_base]
+        return round_down(erasure_value(self.space.floor, base, len(on_corners), int(on_corners.sum())))
+
     def _starts(self, n: int) -> list[_Shape]:
         """One item to a corner, and the count with the best rough value, for a few numbers of corners."""
         floor, shapes = self.space.floor, set()

@@ -43,7 +43,7 @@ def normal_log_gaps(distances: Floats, above: bool = False) -> Floats:
 def normal_flows(
     distances: Floats, left_counts: Floats, right_counts: Floats, coarseness: float, cutoff: float
 ) -> Floats:
-    """`IntervalBounds.flows` by the trapezoid rule, outward from the peak of a log-concave integrand.
+    """`Line.flows` by the trapezoid rule, outward from the peak of a log-concave integrand.
 
     With x measured from the midpoint, F = √(hH) e^(−d²/8) E[1 / (2 cosh((dx + log(H/h))/2))].
     """

@@ -17,7 +17,7 @@ _BINS = 2000  # cost model: any number gives a bound in step 12, and more give a
 class GaussianScaleBounds(IntervalBounds):
     """Coordinates are √2 log σ."""
 
-    quadratic = False
+    normal_tails = False
 
     @property
     def ends(self) -> tuple[Floats, Floats]:
@@ -25,6 +25,9 @@ class GaussianScaleBounds(IntervalBounds):
 
     def diameters(self, lengths: Floats) -> Floats:
         return np.log1p(2 * np.sinh(lengths / _ROOT2 / 2) ** 2)  # log cosh
+
+    def hazards(self, lows: Floats, highs: Floats) -> Floats:
+        return (highs - lows) / _ROOT2
 
     def pair_log_gaps(self, lows: Floats, highs: Floats) -> Floats:
         return np.array([_least_log_gap(length / _ROOT2) for length in highs - lows])
@@ -53,7 +56,7 @@ def _least_log_gap(r: float) -> float:
 
 @njit(cache=True)
 def _flows(log_ratios: Floats, left_counts: Floats, right_counts: Floats) -> Floats:
-    """`IntervalBounds.flows` by the midpoint rule in |x|, measured in the left atom's σ."""
+    """`Line.flows` by the midpoint rule in |x|, measured in the left atom's σ."""
     out = np.empty((4, len(log_ratios)))
     for i, r in enumerate(log_ratios):
         odds, curve = math.log(right_counts[i] / left_counts[i]) - r, -math.expm1(-2 * r) / 2

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from permmix._numerics.types import Floats
-from permmix.bounds.geometries.interval.family_bounds.base import IntervalBounds
+from permmix.bounds.geometries.interval.family_bounds.counts import CountBounds
 from permmix.bounds.geometries.interval.family_bounds.gaussian import normal_flows
 
 # Cost models.
@@ -18,22 +18,18 @@ _NORMAL = 1e6  # from this rate on, the normal law steers as well and rounds les
 _LOG_MASS_ERROR, _LOG_MASS_ERROR_PER_RATE = 1e-10, 1e-13
 
 
-class PoissonBounds(IntervalBounds):
+class PoissonBounds(CountBounds):
     """Coordinates are rates."""
-
-    @property
-    def ends(self) -> tuple[Floats, Floats]:
-        return np.array([self.space.low]), np.array([self.space.high])
 
     def lengths(self, lows: Floats, highs: Floats) -> Floats:
         return 2 * (highs - lows) / np.maximum(np.sqrt(lows) + np.sqrt(highs), 1e-300)
 
-    def split(self, lows: Floats, highs: Floats, k: int) -> tuple[Floats, Floats]:
-        lows, highs = lows[:, None], highs[:, None]
-        steps = self.lengths(lows, highs) / 2 * np.arange(k + 1) / k
-        edges = np.minimum(lows + steps * (2 * np.sqrt(lows) + steps), highs)
-        edges[:, -1:] = highs
-        return edges[:, :-1], edges[:, 1:]
+    def at_fractions(self, lows: Floats, highs: Floats, fractions: Floats) -> Floats:
+        steps = self.lengths(lows, highs) / 2 * fractions
+        return lows + steps * (2 * np.sqrt(lows) + steps)
+
+    def hazards(self, lows: Floats, highs: Floats) -> Floats:
+        return highs - lows
 
     def can_split(self, k: int) -> bool:
         return k <= 4096
@@ -119,7 +115,7 @@ def tangent_lower_bound(f: Floats, g: Floats) -> float:
                 slope += term * tilt
                 curve += 2 * term * tilt * tilt
         floor = max(floor, value - max(slope * beta, slope * (beta - 1)))
-        if floor > value * (1 - 1e-5):
+        if floor >= value * (1 - 1e-5):
             break
         left, right = (left, beta) if slope > 0 else (beta, right)
         beta -= slope / curve
@@ -149,7 +145,7 @@ def _envelope(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
 
 @njit(cache=True)
 def _flows(left_roots: Floats, right_roots: Floats, left_counts: Floats, right_counts: Floats) -> Floats:
-    """`IntervalBounds.flows` for rates given by their square roots, summed with a stride from the peak."""
+    """`Line.flows` for rates given by their square roots, summed with a stride from the peak."""
     out = np.empty((4, len(left_roots)))
     for i in range(len(left_roots)):
         a = max(left_roots[i] ** 2, 1e-100)

@@ -1,0 +1,1 @@
+"""Bounds and witnesses for a class of finitely many laws."""

@@ -1,0 +1,67 @@
+"""Local search over the counts of a finite class's members, on values that are exact or lower bounds."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from permmix._numerics.types import Floats, Ints
+from permmix.bounds.witness import FEW_ITEMS, Witness, certify_on_line
+from permmix.families import Family
+from permmix.mixture import Mixture
+
+# Search heuristics.
+_MAX_EVALUATIONS = 150
+_FACTORS = (30.0, 4.0, 1.5, 1.1)  # by which a count is multiplied or divided, in turn
+_MIN_GAIN = 1e-5  # relative
+# Cost models: the most atoms that are valued at any counts.
+_MAX_ATOMS_OFF_LINE, _MAX_ATOMS_ON_LINE = 3, 40
+
+
+def optimise_counts(family: Family, pool: Floats, starts: list[Ints], n: int, found: Witness) -> Witness:
+    """`found`, or a better mixture of at most n items from `pool`, reached from the best of some counts."""
+    seen: dict[tuple[int, ...], Witness | None] = {}
+
+    def value(counts: Ints) -> float:
+        key = tuple(counts.tolist())
+        if key not in seen and len(seen) < _MAX_EVALUATIONS:
+            seen[key] = _cheap_witness(family, pool, counts, n)
+        witness = seen.get(key)
+        return witness.value if witness else 0.0
+
+    counts = max(starts, key=value)
+    for factor in _FACTORS:
+        improved = True
+        while improved:
+            leader = max(_moves(counts, factor, n), key=value)
+            improved = value(leader) > value(counts) * (1 + _MIN_GAIN)
+            if improved:
+                counts = leader
+    witness = seen[tuple(counts.tolist())]
+    return witness if witness and witness.value > found.value else found
+
+
+def _moves(counts: Ints, factor: float, n: int) -> Iterator[Ints]:
+    """All counts scaled together, or one by itself. Items beyond n come off the largest of the others."""
+    yield np.ceil(counts / factor).astype(np.int64)
+    yield np.floor(counts * min(factor, n / counts.sum())).astype(np.int64)
+    for a, count in enumerate(counts.tolist()):
+        for changed in (max(int(count * factor), count + 1), int(count / factor)):
+            moved = counts.copy()
+            moved[a] = 0
+            giver = moved.argmax()
+            moved[a] = min(changed, n - 1)
+            moved[giver] -= max(moved.sum() - n, 0)
+            yield moved
+
+
+def _cheap_witness(family: Family, pool: Floats, counts: Ints, n: int) -> Witness | None:
+    used = counts > 0
+    if counts.min() < 0 or used.sum() < 2 or counts.sum() > n:
+        return None
+    mixture = Mixture(family, pool[used], counts[used])
+    most = _MAX_ATOMS_ON_LINE if mixture.on_a_line else _MAX_ATOMS_OFF_LINE
+    if used.sum() <= most or mixture.n <= FEW_ITEMS:
+        with suppress(ValueError):  # no exact method can do it
+            return certify_on_line(mixture)
+    return None
