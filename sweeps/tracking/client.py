@@ -72,6 +72,9 @@ def open_experiment(output: Path, server: str | None = None) -> Iterator[tuple["
 @contextmanager
 def temporary_files_in(output: Path) -> Iterator[None]:
     """Keep this process's temporary files, among them MLflow's lock files, inside the output folder."""
+    if tempfile.tempdir and Path(tempfile.tempdir).parent == output:  # They are already kept there.
+        yield
+        return
     usual, scratch = tempfile.tempdir, tempfile.mkdtemp(prefix=".mlflow.tmp-", dir=output)
     tempfile.tempdir = scratch
     try:

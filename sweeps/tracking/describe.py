@@ -70,7 +70,9 @@ def _sweep(run: Run, contents: Contents) -> Run:
     if len(columns) > metrics.MAX_COLUMNS:
         sentences.append(f"They have {metrics.MAX_COLUMNS} of its {len(columns):,} results.")
     if "bounds" in contents.settings["measures"]:
-        sentences.append("An elbow or slope listed here is that of the largest n, and NaN if none was found.")
+        sentences.append(
+            "An elbow or slope listed here is that of the largest n. One not found there is left out."
+        )
     return replace(
         run,
         status=status,
@@ -102,7 +104,7 @@ def _curves(
             points = rows.filter(pc.equal(rows["n"], n)).sort_by("size")
             note = (
                 f"The metrics listed here are at the largest size, {points['size'][-1].as_py():g}. "
-                "NaN means that the table has no finite value there."
+                "One that has no finite value there is left out."
             )
             # MLflow's list cuts long names short, so what tells curves apart comes first.
             name = " ".join([f"n={_short(n)}", *label, f"({sweep})"])

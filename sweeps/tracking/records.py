@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run as MlflowRun
 
-_REGENERATED = (runs.TABLE, runs.FILES, runs.SWEEP, runs.CURVE, runs.UNFINISHED, runs.LOGGED, runs.PARENT)
+_REGENERATED = (runs.TABLE, runs.FILES, runs.SWEEP, runs.CURVE, runs.UNFINISHED, runs.LOGGED)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _record(run: "MlflowRun", curves: list["MlflowRun"]) -> Record:
 
 def _carried(tags: Tags, first_name: str) -> Tags:
     """The tags less those that logging the folder would write again."""
-    kept = {key: value for key, value in tags.items() if key not in _REGENERATED}
+    kept = {key: value for key, value in tags.items() if key not in (*_REGENERATED, runs.PARENT, runs.COLOUR)}
     if kept.get(runs.NAME) == first_name:
         del kept[runs.NAME]
     lines = kept.pop(runs.NOTE, "").split("\n")

@@ -14,8 +14,9 @@ LOGGED = "logged"  # LAYOUT, set last: a run without it was cut short, or has be
 # The version of what is logged for a table. Runs in an output folder that have another are logged again.
 LAYOUT = "2"
 
-# MLflow's documented system tags.
+# MLflow's own tags.
 PARENT, NAME, NOTE = "mlflow.parentRunId", "mlflow.runName", "mlflow.note.content"
+COLOUR = "mlflow.runColor"
 # Ends the line of a run's description that permmix wrote. It is not shown.
 NOTE_MARK = " <!-- permmix -->"
 

@@ -16,7 +16,6 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 
 from sweeps.config.schema import Settings
-from sweeps.errors import SweepError
 from sweeps.plan.fingerprint import LIBRARIES
 from sweeps.redaction import redact
 from sweeps.storage.results import RESULTS
@@ -102,8 +101,8 @@ def track(settings: Settings, folder: AnyPath, code: str) -> str | None:
         if not server and _is_logged(output, contents, code):
             return _ui_command(output)
         run = replace(describe(contents), tags=_provenance(code))
-    except (SweepError, OSError, ValueError) as error:
-        _warn(str(error))
+    except Exception as error:
+        _warn(f"{type(error).__name__}: {error}")
         return None
     # A server that did not answer `begin_tracking` is not waited for twice.
     experiment, failure = _logger.wait() if server else ("", "")

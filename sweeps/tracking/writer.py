@@ -1,5 +1,6 @@
 """Writes a run to MLflow once, in place of any earlier run for the same table."""
 
+import colorsys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -83,7 +84,7 @@ class Writer:
             if not run.files_digest:
                 self._attach(key, run.files)
             seen = set()
-            for curve in run.curves:
+            for index, curve in enumerate(run.curves):
                 # The first layout had curves for the first variant alone, and knew them by n.
                 names = [curve.name] if curve.params["n"] in seen else [curve.params["n"], curve.name]
                 seen.add(curve.params["n"])
@@ -91,8 +92,11 @@ class Writer:
                 for record in sources:
                     for name in names:
                         own |= record.curve_tags.get(name, {})
-                own |= shared | {runs.CURVE: curve.name, runs.PARENT: key}
-                with self._new_run(curve.name, own, "FINISHED", start_time) as nested:
+                own |= shared | {runs.CURVE: curve.name, runs.PARENT: key, runs.COLOUR: _colour(run, index)}
+                # The page lists curves by their start, so no two share one.
+                with self._new_run(
+                    curve.name, own, "FINISHED", start_time and start_time + index + 1
+                ) as nested:
                     self._log_batch(nested, curve.params, curve.metrics)
         self.client.set_tag(key, runs.LOGGED, runs.LAYOUT)
         return key
@@ -137,6 +141,12 @@ def _is_current(record: Record, run: Run) -> bool:
     """Whether the logged run is this one, or lacks only its report."""
     same_files = None in (record.files_digest, run.files_digest) or record.files_digest == run.files_digest
     return record.layout == runs.LAYOUT and record.table_digest == run.table_digest and same_files
+
+
+def _colour(run: Run, index: int) -> str:
+    """Hues a golden angle apart. The page's own choice is random, and often gives two curves the same one."""
+    hue = (int(run.table_digest[:4], 16) / 2**16 + 0.382 * index) % 1
+    return "#" + bytes(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.8, 0.75)).hex()
 
 
 def _note(text: str) -> Tags:

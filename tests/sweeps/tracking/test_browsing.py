@@ -30,7 +30,7 @@ SWEEPS = {
     "means": ("family=gaussian", "grid.size=log:0.3:10:5", MEASURES),
 }
 SHARED = ("tracking.enabled=true", "grid.n=[100,1e4,1e6]")
-GAPPY = "def gappy(point): return {'gappy': point.size if point.size < 20 else float('inf')}"
+GAPPY = "def gappy(point): return {'gappy': point.size if point.size < 9 else float('inf')}"
 CURVES_AT_A_MILLION = {
     "n=1e6 uniform (my rates)": ("my rates", "uniform"),
     "n=1e6 two_point (my rates)": ("my rates", "two_point"),
@@ -177,11 +177,11 @@ def test_charts_and_overviews_show_the_numbers_of_the_tables(study, served, brow
 
     click(browser, "//a[.='n=1e6 uniform (my rates)']")
     shown, last = overview(browser), rows(study, "my rates", "uniform")[-1]
-    assert math.isnan(shown.pop("gappy"))
+    assert "gappy" not in shown
     assert {"size", "worst_lower", "worst_upper", "regret_gap", "regret_gap_error"} <= shown.keys()
     for key, value in shown.items():
         assert value == pytest.approx(
-            last[key] if key in last else math.log10(last[key.removeprefix("log10_")])
+            float(last[key]) if key in last else math.log10(last[key.removeprefix("log10_")])
         )
 
     visit(browser, served.link)
@@ -191,11 +191,10 @@ def test_charts_and_overviews_show_the_numbers_of_the_tables(study, served, brow
         pq.read_table(study.path / "results/my rates/elbows.parquet").to_pydict(),
     )
     assert shown["elbow_log10_n"] == 6
-    assert elbows["second_elbow"][0] is not None
-    assert elbows["second_elbow"][-1] is None
-    for key in shown.keys() & elbows.keys() | {"second_elbow"}:
-        expected = elbows[key][-1]
-        assert shown[key] == pytest.approx(math.nan if expected is None else expected, nan_ok=True)
+    assert any(values[0] is not None and values[-1] is None for values in elbows.values())
+    for key in elbows.keys() - {"family", "n"}:
+        if not isinstance(elbows[key][-1], str):
+            assert shown.get(key) == elbows[key][-1], key
 
 
 @pytest.fixture(scope="module")
