@@ -1,5 +1,6 @@
 """MLflow's page as a user sees it, in Chromium and Firefox. What is on screen is compared with the tables."""
 
+import json
 import math
 import os
 import re
@@ -108,13 +109,14 @@ def chart(browser, key):
     script = """
         const plots = [...document.querySelectorAll('.js-plotly-plot')];
         const plot = plots.find(plot => plot.data?.some(trace => trace.metricKey == arguments[0]));
-        if (!plot || plot.querySelector('.xtitle')?.textContent != 'size') return {};
+        if (!plot || plot.querySelector('.xtitle')?.textContent != 'size') return '{}';
         const points = trace => trace.x.map((x, i) => [x, trace.y[i]]).filter(([x, y]) => Number.isFinite(y));
-        return Object.fromEntries(plot.data.filter(t => t.x?.length).map(t => [t.name, points(t)]));
+        const traces = plot.data.filter(t => t.x?.length).map(t => [t.name, points(t)]);
+        return JSON.stringify(Object.fromEntries(traces));  // Firefox's driver would round the numbers.
     """
 
     def drawn():
-        traces = browser.execute_script(script, key)
+        traces = json.loads(browser.execute_script(script, key))
         return traces.keys() == CURVES_AT_A_MILLION.keys() and traces
 
     return until(browser, drawn)
