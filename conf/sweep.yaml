@@ -9,8 +9,12 @@ defaults:
 grid:
   size: ??? # each family has its own default
   n: ${default_n:${measures}} # log:10:1e12:12, or log:10:1e4:4 with estimators
+  points: null # [[size, n], ...] in place of size and n
+  scale: # with either power, size is c, and the true size is c times these powers of n and log n
+    n: null
+    log_n: null
 
-measures: [spectrum, bounds, regret]
+measures: [spectrum, bounds, regret] # or your own: module.function, or {name: module.function, k: [1, 2]}
 regret:
   rtol: 0.05
   atol: 1.0e-6
@@ -30,6 +34,7 @@ refine:
 limits:
   seconds: 3600
   memory_gb: 4
+  failures: null # stop the sweep once this many points have failed
 
 dry_run: false # count new and cached points and estimate the time; store nothing
 output: results # or s3://BUCKET/FOLDER

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sweeps.config.grids import refuse_points_with_axes
 from sweeps.config.hydra_config import DEFAULT_CONFIG, compose_configs
 from sweeps.config.schema import Experiment, Settings
 from sweeps.config.sections import section
@@ -47,9 +48,12 @@ def compose_settings(
         If a setting is refused. It is a ValueError, and its message names the setting.
     """
     try:
+        configs = compose_configs(overrides, multirun, config_dir, config_name)
+        for config in configs:
+            refuse_points_with_axes(config, list(overrides))
         requested = [
             _experiment(config, overrides) if "experiment" in config else parse_settings(config)
-            for config in compose_configs(overrides, multirun, config_dir, config_name)
+            for config in configs
         ]
     except SettingsError:
         raise

@@ -1,5 +1,6 @@
 """Expand the settings that decide the table into a grid, and a job for each combination of the rest."""
 
+import math
 from dataclasses import asdict
 from functools import cache, partial
 from itertools import product
@@ -9,12 +10,14 @@ from permmix.decisions import MAX_SAMPLE_SIZE
 from permmix.designs import DESIGNS
 from permmix.estimators import ESTIMATORS
 from sweeps.config.file_design import FILE_KEYS, file_point
+from sweeps.config.grids import parse_grid, typed_axes
+from sweeps.config.measure_list import chosen_measures, own_settings
 from sweeps.config.sections import chosen, section
 from sweeps.errors import SettingsError
 from sweeps.measures.builtin import BUILT_IN
 from sweeps.measures.estimators import column_prefix, find_estimator, suitable
 from sweeps.measures.families import SPACES, find_family
-from sweeps.measures.lookup import check_dotted, find_measure
+from sweeps.measures.lookup import check_dotted
 from sweeps.measures.point import Case, NamedOptions
 from sweeps.plan.axes import check_variants, combinations, values
 from sweeps.plan.fingerprint import CodeFingerprint
@@ -26,7 +29,7 @@ _loaded_code = cache(CodeFingerprint.of)
 
 def grid_and_jobs(raw: dict[str, Any]) -> tuple[dict[str, Any], Grid, tuple[Job, ...]]:
     """The grid's axes as they were typed, the grid, and a job for each combination of the other settings."""
-    axes, families = section("grid.", raw["grid"], ["size", "n"]), _families(raw)
+    axes, families = typed_axes(raw["grid"]), _families(raw)
     names, given = chosen("design", raw, [*DESIGNS, "file"])
     if "file" in names:
         if len(names) > 1 or len(families) > 1 or axes != {"size": None, "n": None}:
@@ -39,7 +42,7 @@ def grid_and_jobs(raw: dict[str, Any]) -> tuple[dict[str, Any], Grid, tuple[Job,
         axes, designs = {"size": point.size, "n": point.n}, [point.design]
     else:
         designs = _designs(names, given)
-    grid = Grid.parse(axes["size"], axes["n"])
+    grid = parse_grid(axes)
     return axes, grid, _jobs(raw, grid, families, designs)
 
 
@@ -55,9 +58,9 @@ def _jobs(
     raw: dict[str, Any], grid: Grid, families: list[NamedOptions], designs: list[NamedOptions]
 ) -> tuple[Job, ...]:
     # Classes grow with their size, so a family that accepts both ends of the grid accepts all of it.
-    for family, size in product(families, grid.sizes[[0, -1]].tolist()):
+    for family, size in product(families, grid.size_range):
         _space(family, size)
-    space = _space(families[-1], float(grid.sizes[-1]))
+    space = _space(families[-1], grid.size_range[1])
     _check_tails(raw, designs, space)
     measures = _measures(raw, grid, space.family)
     seeds = values("seed", raw["seed"], int)
@@ -67,12 +70,15 @@ def _jobs(
     check_variants(count)
     check_count(count * len(grid))
     code = tuple(
-        _loaded_code(measure.name, families[0].name, *measure.settings.get("names", ()))
-        for measure in measures[0]
+        _loaded_code(measure.name, families[0].name, *_estimator_names(measure)) for measure in measures[0]
     )
     return tuple(
         Job(Case(*case), each, code) for case in product(families, designs, seeds) for each in measures
     )
+
+
+def _estimator_names(measure: NamedOptions) -> list[str]:
+    return measure.settings["names"] if measure.name == "estimators" else []
 
 
 def _check_tails(raw: dict[str, Any], designs: list[NamedOptions], space: Any) -> None:
@@ -85,7 +91,7 @@ def _check_tails(raw: dict[str, Any], designs: list[NamedOptions], space: Any) -
             built.check(space)
         except ValueError as error:
             raise SettingsError(f"design={design.name}: {error}. Choose that family.") from error
-        if not built.within and "bounds" in measure_names(raw):
+        if not built.within and "bounds" in chosen_measures(raw):
             raise SettingsError(
                 f"design={design.name} takes the size as its scale and leaves the class, so the class's "
                 "bounds do not hold for it. Leave bounds out of measures."
@@ -123,31 +129,27 @@ def _designs(names: list[str], given: dict[str, Any]) -> list[NamedOptions]:
     return designs
 
 
-def measure_names(raw: dict[str, Any]) -> list[str]:
-    """The chosen measures, checked, in the order of their columns."""
-    names = [str(name) for name in values("measures", raw["measures"], str)]
-    for name in names:
-        find_measure(name)
-    # Built-in measures come first, so that they keep their columns if a user's measure repeats one.
-    return [name for name in BUILT_IN if name in names] + [name for name in names if name not in BUILT_IN]
-
-
 def _measures(raw: dict[str, Any], grid: Grid, family: Any) -> list[tuple[NamedOptions, ...]]:
     """All the chosen measures, once for each combination of their settings."""
-    names = measure_names(raw)
+    names = chosen_measures(raw)
+    # A built-in measure with settings has a group of its name, to which those listed beside it are added.
+    grouped = [name for name in names if name in BUILT_IN and isinstance(raw.get(name), dict)]
+    raw = raw | {name: raw[name] | names[name] for name in grouped}
     own = {"regret": _tolerances("regret", section("regret.", raw["regret"], ["rtol", "atol"]))}
     given = dict(section("estimators.", raw["estimators"], ["names", "rtol", "atol"]))
     listed = given.pop("names")
     if "estimators" in names:
-        if grid.ns[-1] > MAX_SAMPLE_SIZE:
+        if grid.largest_n > MAX_SAMPLE_SIZE:
             raise SettingsError(
                 f"Estimators see real samples, so grid.n must be at most {MAX_SAMPLE_SIZE:,}, "
-                f"not {grid.ns[-1]:,}."
+                f"not {grid.largest_n:,}."
             )
         rules = {"names": _estimators(listed, family)}
         own["estimators"] = [rules | each for each in _tolerances("estimators", given)]
     elif listed is not None:
         raise SettingsError("estimators.names has no effect unless measures includes estimators.")
+    own |= {name: own_settings(name, names[name]) for name in names if name not in grouped}
+    check_variants(math.prod(len(own.get(name, [{}])) for name in names))
     return list(product(*([NamedOptions(name, each) for each in own.get(name, [{}])] for name in names)))
 
 

@@ -42,9 +42,15 @@ TEXT_KEYS = (
 # The defaults under a design whose size is a scale, and whose tail leaves the class.
 TAIL_DEFAULTS = {"grid": {"size": 1, "n": "log:10:1e5:9"}, "measures": ["spectrum", "regret"]}
 
+
+def _measure_names(measures: Any) -> list[Any]:
+    listed = measures if OmegaConf.is_list(measures) else [measures]
+    return [item.get("name") if OmegaConf.is_dict(item) else item for item in listed]
+
+
 OmegaConf.register_new_resolver(
     "default_n",
-    lambda measures: "log:10:1e4:4" if "estimators" in measures else "log:10:1e12:12",
+    lambda measures: "log:10:1e4:4" if "estimators" in _measure_names(measures) else "log:10:1e12:12",
     replace=True,
 )
 # A design's default for a setting. It is null unless that design alone is chosen, so no other inherits it.

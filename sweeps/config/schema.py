@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import permmix
 from sweeps.execution.supervisor import Limits
 from sweeps.measures.point import NamedOptions
 from sweeps.plan.axes import summary
@@ -64,6 +65,15 @@ class Settings:
                 record[chosen[0].name] = summary([measure.settings for measure in chosen])
         return record | ({"refine": asdict(self.refine)} if self.refine.rounds else {})
 
+    def provenance(self) -> dict[str, Any]:
+        """The versions of permmix and of the libraries behind the numbers, and a digest of the code."""
+        code = self.jobs[0].code
+        libraries = dict(sorted(library for each in code for library in each.libraries))
+        return {
+            "versions": {"permmix": permmix.__version__} | libraries,
+            "code": digest([each.digest for each in code]),
+        }
+
     @property
     def measures(self) -> list[str]:
         """The measures' names, in the order of their columns."""
@@ -78,6 +88,8 @@ class Settings:
     def suffix(self) -> str:
         """A short digest of the settings that decide the table."""
         grid = [self.grid.sizes.tolist(), self.grid.ns.tolist()]
+        if self.grid.extra:
+            grid += [self.grid.extra, self.grid.scaled_sizes]
         return digest([self.record() | {"grid": grid}, [job.case.as_dict() for job in self.jobs]])[:8]
 
     @property

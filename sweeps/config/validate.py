@@ -6,7 +6,8 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from sweeps.config.expand import grid_and_jobs, measure_names
+from sweeps.config.expand import grid_and_jobs
+from sweeps.config.measure_list import chosen_measures
 from sweeps.config.schema import Refine, Settings, Tracking
 from sweeps.config.sections import chosen, section
 from sweeps.errors import SettingsError
@@ -64,9 +65,11 @@ def _refine(raw: dict[str, Any]) -> Refine:
     refine = Refine(integer("refine.rounds", given["rounds"]), real("refine.tolerance", given["tolerance"]))
     if refine.rounds < 0 or not 0 < refine.tolerance < 1:
         raise SettingsError("refine.rounds cannot be negative, and refine.tolerance must be between 0 and 1.")
+    if refine.rounds and raw["grid"]["points"] is not None:
+        raise SettingsError("refine.rounds adds sizes, but grid.points allows no others. Use grid.size.")
     if refine.rounds and raw["grid"]["size"] is None:
         raise SettingsError("refine.rounds adds sizes, but design=file has only one.")
-    if refine.rounds and "bounds" not in measure_names(raw):
+    if refine.rounds and "bounds" not in chosen_measures(raw):
         raise SettingsError("refine.rounds follows the phase map, so measures must include bounds.")
     return refine
 
@@ -93,12 +96,15 @@ def _cluster(raw: dict[str, Any]) -> NamedOptions:
 
 
 def _limits(raw: dict[str, Any]) -> Limits:
-    given = section("limits.", raw["limits"], ["seconds", "memory_gb"])
-    limits = {key: real(f"limits.{key}", value) for key, value in given.items()}
+    given = section("limits.", raw["limits"], ["seconds", "memory_gb", "failures"])
+    limits = {key: real(f"limits.{key}", value) for key, value in given.items() if key != "failures"}
     for key, limit in limits.items():
         if limit <= 0:
             raise SettingsError(f"limits.{key} must be positive, not {limit:g}.")
-    return Limits(**limits)
+    failures = None if given["failures"] is None else integer("limits.failures", given["failures"])
+    if failures is not None and failures < 1:
+        raise SettingsError(f"limits.failures must be at least 1, or null for no limit, not {failures}.")
+    return Limits(limits["seconds"], limits["memory_gb"], failures)
 
 
 def _tracking(raw: dict[str, Any]) -> Tracking:

@@ -44,6 +44,7 @@ class Batch:
     needed: NDArray[np.bool_]  # points by measures
     losses: int = 0  # how often these points were running when a process died
     questions: dict[Reader, list[str]] = field(default_factory=dict)  # the inputs' labels
+    max_failures: int | None = None  # once this many points have failed, the rest are handed back
 
     def __len__(self) -> int:
         return len(self.ns)
@@ -99,6 +100,7 @@ def _compute(batch: Batch, step: memoryview) -> Outcome:
     functions = [find_measure(measure.name).function for measure in job.measures]
     results = [Rows() for _ in job.measures]
     start, done = time.perf_counter(), 0
+    failed: set[int] = set()
     for size, n, needed in zip(batch.sizes.tolist(), batch.ns.tolist(), batch.needed.tolist(), strict=True):
         for column, measure in enumerate(job.measures):
             if not needed[column]:
@@ -111,8 +113,9 @@ def _compute(batch: Batch, step: memoryview) -> Outcome:
                 results[column].add(size, n, returned)
             except BaseException as error:
                 results[column].add_failure(size, n, _failure_message(error))
+                failed.add(done)
         done += 1
-        if time.perf_counter() - start > MAX_SECONDS:
+        if time.perf_counter() - start > MAX_SECONDS or len(failed) == batch.max_failures:
             break
     step[0] = IDLE
     seconds = time.perf_counter() - start

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Protocol
 
@@ -46,9 +46,17 @@ class Backend(Protocol):
     def collect(self) -> list[tuple[Batch, Outcome | BatchFailure]]:
         """Wait a while, and return the submitted batches that have ended."""
 
+    def cancel(self) -> None:
+        """Give up the batches that are in flight."""
 
-def schedule(work: list[Batch], backend: Backend) -> Iterator[tuple[Batch, Outcome]]:
-    """Compute batches of any length, yielding results as they arrive."""
+
+def schedule(
+    work: list[Batch], backend: Backend, max_failures: Callable[[], int | None] = lambda: None
+) -> Iterator[tuple[Batch, Outcome]]:
+    """Compute batches of any length, yielding results as they arrive.
+
+    `max_failures` says how many points of the next batch may fail before a worker hands back the rest.
+    """
     queue = _Queue(work)
     in_flight = most_slots = 0
     unexplained = 0  # batches in a row that died outside any measure
@@ -56,7 +64,7 @@ def schedule(work: list[Batch], backend: Backend) -> Iterator[tuple[Batch, Outco
         slots = backend.slots
         most_slots = max(most_slots, slots)
         while queue.points and in_flight < slots:
-            backend.submit(queue.take(slots))
+            backend.submit(replace(queue.take(slots), max_failures=max_failures()))
             in_flight += 1
         for batch, outcome in backend.collect():
             in_flight -= 1

@@ -23,10 +23,11 @@ TICK = 0.05  # seconds between looks at the child
 
 @dataclass(frozen=True)
 class Limits:
-    """The most time and resident memory that one measure may use at one point."""
+    """The most time and resident memory that one measure may use at one point, and the most failed points."""
 
     seconds: float
     memory_gb: float
+    failures: int | None = None
 
 
 @dataclass(frozen=True)

@@ -163,6 +163,9 @@ class Watcher:
             self._on_write(given)
         elif any(path in other.written for other in self._records.values()):
             record.reread.add(path)
+        elif flags & os.O_APPEND:  # a log that the code may read too
+            self._store(record, self._labels("reread", path, given, reader))
+            self._on_write(given)
         else:
             self._store(record, self._labels("file", path, given, reader))
 

@@ -15,7 +15,7 @@ def find_measure(name: str) -> Measure:
     if name in BUILT_IN:
         return BUILT_IN[name]
     check_dotted("measures", name, BUILT_IN)
-    return Measure(load("measures", name, "one point"))
+    return Measure(load("measures", name))
 
 
 def check_dotted(setting: str, name: str, built_in: Iterable[str]) -> None:

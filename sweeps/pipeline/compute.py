@@ -1,34 +1,32 @@
 """Computes what the cache lacks, showing progress and saving results as they arrive."""
 
 import pkgutil
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
 
 from sweeps.config.schema import Settings
 from sweeps.errors import SweepError
 from sweeps.execution import BACKENDS
 from sweeps.execution.batch import Batch, Outcome
 from sweeps.execution.scheduler import MAX_LOSSES, Backend, schedule
+from sweeps.pipeline.failures import Failures
+from sweeps.pipeline.progress import progress
+from sweeps.pipeline.reuse import stop_if_data_changed
 from sweeps.plan.grid import Grid
-from sweeps.plan.inputs import Inputs, Reader, merge
+from sweeps.plan.inputs import MIXED, Inputs, Reader, merge
 from sweeps.storage.cache import Cache
 
 # The pause between saves is 1% of the time spent so far, within these bounds.
 MIN_SAVE_SECONDS, MAX_SAVE_SECONDS = 1.0, 30.0
-LOG_SECONDS = 60  # between lines of progress, where there is no terminal
 
 
 @dataclass(frozen=True)
@@ -52,15 +50,27 @@ def plan(settings: Settings, grid: Grid, missing: NDArray[np.bool_]) -> list[Bat
     return [batch for batch in work if len(batch)]
 
 
-def compute(settings: Settings, work: list[Batch], cache: Cache) -> None:
+def compute(settings: Settings, work: list[Batch], cache: Cache, failures: Failures) -> None:
     """Run the batches on the chosen back end, and add their results to the cache."""
-    total = sum(int(batch.needed.sum()) for batch in work)
-    with _progress(total) as advance, _saving(cache) as save:
-        for batch, outcome in schedule(work, _start_backend(settings)):
+    left = sum(int(batch.needed.sum()) for batch in work)
+    with progress(left) as advance, _saving(cache) as save, ExitStack() as leaving:
+        backend = _start_backend(settings)
+        leaving.callback(backend.cancel)
+        for batch, outcome in schedule(work, backend, lambda: failures.allowance):
             job = batch.job
             for key, reader, parts in zip(job.keys().values(), job.readers(), outcome.parts, strict=True):
                 save(_Results(key, parts, outcome.inputs.get(reader, {}) if reader else {}))
-                advance(sum(map(len, parts)))
+                count = sum(map(len, parts))
+                advance(count)
+                left -= count
+            for reader, inputs in outcome.inputs.items():
+                stop_if_data_changed(reader, [label for label, state in inputs.items() if state == MIXED])
+            failures.note(batch, outcome)
+            if left and failures.allowance == 0:
+                raise SweepError(
+                    f"Stopped at limits.failures={failures.limit}. Finished points are saved. "
+                    f"The first failure: {failures.first}"
+                )
 
 
 def ask_a_worker(settings: Settings, questions: dict[Reader, list[str]]) -> dict[Reader, Inputs]:
@@ -121,27 +131,3 @@ def _add_together(cache: Cache, arrivals: list[_Results]) -> None:
     for key, group in by_key.items():
         parts = [part for results in group for part in results.parts]
         cache.add(key, parts, merge(results.inputs for results in group))
-
-
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal, and a line a minute in a batch job's log."""
-    console = Console(stderr=True)
-    columns: list[Any] = [*Progress.get_default_columns(), "left,", TimeElapsedColumn(), "so far"]
-    bar = Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
-    )
-    bar.add_task("Computing", total=total)
-    (task,), logged = bar.tasks, time.monotonic()
-
-    def advance(count: int) -> None:
-        nonlocal logged
-        bar.advance(task.id, count)
-        if not console.is_terminal and time.monotonic() - logged > LOG_SECONDS:
-            seconds = task.time_remaining
-            left = "" if seconds is None else f", about {seconds // 60 + 1:.0f} min left"
-            print(f"{task.percentage:.0f}% done{left}.", file=sys.stderr, flush=True)
-            logged = time.monotonic()
-
-    with bar:
-        yield advance

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sweeps.config.schema import Settings
-from sweeps.errors import SweepError
+from sweeps.errors import InputChangedError, SweepError
 from sweeps.measures.lookup import find_measure
 from sweeps.plan.fingerprint import CodeFingerprint, digest
 from sweeps.plan.inputs import MIXED, WRITTEN, Inputs, Inspector, Reader
@@ -59,21 +59,43 @@ def explain_recomputing(settings: Settings, manifest: Manifest, cache: Cache) ->
         print(redact(line), file=sys.stderr, flush=True)
 
 
-def warn_of_changes_meanwhile(settings: Settings, cache: Cache) -> None:
-    """Print which inputs the results saw in more than one state, or in another than they now have."""
+def check_for_changes_meanwhile(settings: Settings, cache: Cache) -> None:
+    """Find the inputs that the results saw in more than one state, or in another than they now have.
+
+    A changed data file stops the sweep. Other inputs may differ at every run, and so only get a warning.
+    """
     present = {} if settings.cluster.name == "remote" else _present_inputs(settings, cache, look_here)
-    changes = [
-        reader.describe(label)
-        for key, reader in _readers(settings).items()
-        for label, state in cache.inputs(key).items()
-        if state == MIXED or present.get(key, {}).get(label, state) != state
-    ]
+    changes = []
+    for key, reader in _readers(settings).items():
+        now = present.get(key, {})
+        labels = [
+            name for name, was in cache.inputs(key).items() if was == MIXED or now.get(name, was) != was
+        ]
+        stop_if_data_changed(reader, labels)
+        changes += map(reader.describe, labels)
     if changes:
         line = (
             f"warning: {_listed(changes)} changed while the sweep ran, or differed between its processes. "
             "The same command computes the affected points again."
         )
         print(redact(line), file=sys.stderr, flush=True)
+
+
+def stop_if_data_changed(reader: Reader, changed: list[str]) -> None:
+    """Raise an InputChangedError if any of the changed inputs with these labels is a data file."""
+    if files := [reader.describe(label) for label in changed if _is_data_file(reader, label)]:
+        raise InputChangedError(
+            f"{_listed(files)} changed while the sweep ran, or differed between its workers, so the table "
+            "would mix two versions. Run it again to compute the affected points."
+        )
+
+
+def _is_data_file(reader: Reader, label: str) -> bool:
+    """False for a variable, for a file that the code wrote, and for a folder or pattern that it may fill."""
+    kind = label.partition("|")[0]
+    if kind == "string":
+        return any(map(os.path.isfile, Inspector(reader, Path.cwd(), os.environ).places(label)))
+    return kind in ("file", "target")
 
 
 def record_code(settings: Settings) -> None:

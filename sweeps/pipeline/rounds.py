@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sweeps.config.schema import Settings
 from sweeps.pipeline.compute import compute, plan
+from sweeps.pipeline.failures import Failures
 from sweeps.plan.grid import Grid, check_count
 from sweeps.storage.cache import Cache
 from sweeps.storage.results import Manifest, assemble, missing_results
@@ -31,6 +32,7 @@ def compute_rounds(
     # Both are by variant and point.
     is_new = np.zeros((len(manifest.variants), len(manifest.grid)), dtype=bool)
     was_tried = is_new.copy()
+    failures = Failures(settings.limits.failures)
     for number in range(settings.refine.rounds + 1):
         missing = missing_results(manifest, cache)
         missing[was_tried] = False  # What failed in an earlier round waits for the next run.
@@ -40,7 +42,7 @@ def compute_rounds(
             title = f"{settings.name}, refining round {number}" if number else settings.name
             count = f"{needs_work.sum():,} of {needs_work.size:,}"
             print(f"{title}: {count} points to compute.", file=sys.stderr, flush=True)
-            compute(settings, plan(settings, manifest.grid, missing), cache)
+            compute(settings, plan(settings, manifest.grid, missing), cache, failures)
         is_new |= needs_work
         table = assemble(manifest, cache)
         if number == settings.refine.rounds:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
@@ -11,12 +11,13 @@ import yaml
 
 from sweeps.config.schema import Settings
 from sweeps.environment import keep_matplotlib_in
-from sweeps.errors import SweepError
+from sweeps.errors import InputChangedError, SweepError
+from sweeps.measures.builtin import BUILT_IN
+from sweeps.measures.estimators import column_prefix
 from sweeps.pipeline import reuse
 from sweeps.pipeline.compute import ask_a_worker
 from sweeps.pipeline.dry_run import print_dry_run
 from sweeps.pipeline.rounds import Computed, compute_rounds
-from sweeps.plan.fingerprint import digest
 from sweeps.redaction import redact
 from sweeps.report import PAGE, Report, build_report
 from sweeps.report.publish import PUBLISHED, is_up_to_date, report_identity, stamped_files
@@ -73,7 +74,7 @@ def run_sweep(settings: Settings) -> int:
 def _begin(settings: Settings, cache: Cache, look: reuse.Look) -> Manifest:
     """Describe the sweep, leaving in `cache` only the results that it may reuse."""
     changed = reuse.set_aside_outdated(settings, cache, look)
-    manifest = Manifest(settings.record(), settings.grid, _variants(settings), changed)
+    manifest = Manifest(settings.record(), settings.grid, _variants(settings), changed, settings.provenance())
     reuse.explain_recomputing(settings, manifest, cache)
     return manifest
 
@@ -90,9 +91,16 @@ def _compute(settings: Settings, folder: AnyPath) -> Computed:
 
     manifest = _begin(settings, cache, look)
     reuse.record_code(settings)
-    computed = compute_rounds(settings, manifest, cache, before_work)
-    if computed.is_new.any():
-        reuse.warn_of_changes_meanwhile(settings, cache)
+    try:
+        computed = compute_rounds(settings, manifest, cache, before_work)
+        if computed.is_new.any():
+            reuse.check_for_changes_meanwhile(settings, cache)
+    except InputChangedError:
+        # The points done so far must not mix the two versions either.
+        before_work(
+            replace(manifest, changed_inputs=reuse.set_aside_outdated(settings, Cache(settings.output), look))
+        )
+        raise
     cache.compact()
     return computed
 
@@ -125,7 +133,7 @@ def _publish(settings: Settings, folder: AnyPath, computed: Computed) -> bool:
 
 
 def _track(settings: Settings, folder: AnyPath) -> None:
-    if link := track(settings, folder, code=digest([code.digest for code in settings.jobs[0].code])):
+    if link := track(settings, folder, code=settings.provenance()["code"]):
         print(f"Browse:  {link}")
 
 
@@ -139,15 +147,17 @@ def _variants(settings: Settings) -> list[Variant]:
         labels |= {f"design_{key}": value for key, value in design.settings.items()}
         for measure in job.measures:
             for key, value in measure.settings.items():
-                if value != record[measure.name][key]:  # The record lists the values of an axis.
-                    labels[f"{measure.name}_{key}"] = value
+                is_axis = value != record[measure.name][key]  # The record lists the values of an axis.
+                if is_axis or measure.name not in BUILT_IN:
+                    labels[f"{column_prefix(measure.name)}_{key}"] = value
         variants.append(Variant(labels, job.keys()))
     return variants
 
 
 def _description(manifest: Manifest) -> dict[str, bytes | pa.Buffer]:
     """The files that describe a sweep. The manifest is first, since it marks the folder as ours."""
-    return {MANIFEST: manifest.dumps(), SETTINGS: yaml.safe_dump(manifest.settings, sort_keys=False).encode()}
+    saved = manifest.settings | {"provenance": manifest.provenance}
+    return {MANIFEST: manifest.dumps(), SETTINGS: yaml.safe_dump(saved, sort_keys=False).encode()}
 
 
 def _draw(table: pa.Table) -> Report | None:

@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sweeps.measures.columns import FAILURE, SIZE, N
-from sweeps.plan.grid import Grid
+from sweeps.plan.grid import Grid, Scale
 from sweeps.plan.inputs import Inputs
 from sweeps.storage.cache import Cache
 from sweeps.storage.files import FORMAT, DamagedFileError, check_format, read_table
 from sweeps.storage.s3 import AnyPath
 
 RESULTS, MANIFEST, SETTINGS = "results.parquet", "sweep.json", "settings.yaml"
-SETTINGS_KEY = b"permmix.settings"
+SETTINGS_KEY, PROVENANCE_KEY = b"permmix.settings", b"permmix.provenance"
 # In a column's metadata: `setting` for a column that describes the variant, or the measure that gave it.
 ROLE_KEY, MEASURE_KEY = b"permmix.role", b"permmix.measure"
 
@@ -39,13 +39,22 @@ class Manifest:
     variants: list[Variant]
     # By key, the inputs that some cached parts read in another state, with their state for this sweep.
     changed_inputs: dict[str, Inputs] = field(default_factory=dict)
+    provenance: dict[str, Any] = field(default_factory=dict)  # empty in a store of version 1
 
     def dumps(self) -> bytes:
         """The content of sweep.json."""
-        grid = {"sizes": self.grid.sizes.tolist(), "ns": self.grid.ns.tolist(), "extra": self.grid.extra}
+        grid: dict[str, Any] = {
+            "sizes": self.grid.sizes.tolist(),
+            "ns": self.grid.ns.tolist(),
+            "extra": self.grid.extra,
+        }
+        if self.grid.scale:
+            grid |= {"scale": asdict(self.grid.scale), "scaled_sizes": self.grid.scaled_sizes}
         variants = [asdict(variant) for variant in self.variants]
         stored = {"format": FORMAT, "settings": self.settings, "variants": variants, **grid}
-        return json.dumps(stored | {"changed_inputs": self.changed_inputs}).encode()
+        return json.dumps(
+            stored | {"changed_inputs": self.changed_inputs, "provenance": self.provenance}
+        ).encode()
 
     @classmethod
     def read(cls, path: AnyPath) -> "Manifest":
@@ -55,9 +64,17 @@ class Manifest:
         except ValueError as error:
             raise DamagedFileError(f"{path} is damaged; running its sweep again repairs it.") from error
         check_format(path, stored.get("format"))
-        grid = Grid(np.array(stored["sizes"]), np.array(stored["ns"]), tuple(map(tuple, stored["extra"])))
+        grid = Grid(
+            np.array(stored["sizes"], dtype=float),
+            np.array(stored["ns"], dtype=np.int64),
+            tuple(map(tuple, stored["extra"])),
+            Scale(**stored["scale"]) if "scale" in stored else None,
+            tuple(stored.get("scaled_sizes", ())),
+        )
         variants = [Variant(**variant) for variant in stored["variants"]]
-        return cls(stored["settings"], grid, variants, stored.get("changed_inputs", {}))
+        return cls(
+            stored["settings"], grid, variants, stored.get("changed_inputs", {}), stored.get("provenance", {})
+        )
 
 
 def read_results(path: AnyPath) -> pa.Table:
@@ -108,7 +125,10 @@ def assemble(manifest: Manifest, cache: Cache) -> pa.Table:
             columns[name], roles[name] = results[name], {MEASURE_KEY: measure}
     columns |= {"status": pc.if_else(failure.is_null(), "ok", "failed"), "failure": failure}
     fields = [pa.field(name, column.type, metadata=roles.get(name)) for name, column in columns.items()]
-    table = pa.table(columns, schema=pa.schema(fields, {SETTINGS_KEY: json.dumps(manifest.settings)}))
+    metadata = {SETTINGS_KEY: json.dumps(manifest.settings)}
+    if manifest.provenance:
+        metadata[PROVENANCE_KEY] = json.dumps(manifest.provenance)
+    table = pa.table(columns, schema=pa.schema(fields, metadata))
     return table if finished.all() else table.filter(finished)
 
 
@@ -116,7 +136,11 @@ def _point_columns(manifest: Manifest) -> dict[str, Any]:
     """The columns that say which variant, size and n each row is for."""
     grid, variants = manifest.grid, manifest.variants
     owners, points = np.divmod(np.arange(len(variants) * len(grid)), len(grid))
-    columns = dict.fromkeys(["family", "design", "size", "n", "seed"])
+    columns = dict.fromkeys(["family", "design", "size", "scaled_size", "n", "seed"])
+    if grid.scale:
+        columns["scaled_size"] = pa.array(grid.scaled_sizes).take(points)
+    else:
+        del columns["scaled_size"]
     for name in dict.fromkeys(name for variant in variants for name in variant.labels):
         columns[name] = _labels([variant.labels.get(name) for variant in variants]).take(owners)
     columns["size"], columns["n"] = map(pa.array, grid.at(points))

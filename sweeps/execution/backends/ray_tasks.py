@@ -80,6 +80,10 @@ class RayTasks:
         self._copy_overdue()
         return ended
 
+    def cancel(self) -> None:
+        for task in [*self._running, *self._copies.values()]:
+            ray.cancel(task, force=True)
+
     def _recount(self) -> None:
         """Count the cluster's cores. If a node has gone, set a deadline for every task in flight."""
         resources = ray.cluster_resources()

@@ -18,6 +18,9 @@ class Serial:
     def submit(self, batch: Batch) -> None:
         self._batch = batch
 
+    def cancel(self) -> None:
+        """Nothing runs between the calls of `collect`."""
+
     def collect(self) -> list[tuple[Batch, Outcome | BatchFailure]]:
         answer = supervise(pickle.dumps(self._batch), self._limits, python_path(), self._batch.losses > 0)
         return [(self._batch, decode(answer))]

@@ -150,7 +150,7 @@ def test_supplying_a_missing_file_retries_only_the_points_that_lacked_it(folder)
 
 
 @pytest.mark.slow
-def test_a_file_that_changes_mid_sweep_is_named_and_its_results_are_not_kept(folder):
+def test_a_file_that_changes_mid_sweep_stops_it_and_its_results_are_not_kept(folder):
     source = """
         def f(point):
             k = int(open("k.txt").read())
@@ -161,7 +161,9 @@ def test_a_file_that_changes_mid_sweep_is_named_and_its_results_are_not_kept(fol
     folder.write("mine.py", source, flags=True)
     folder.write("k.txt", "1")
     folder.write("edit.flag", "")
-    assert "k.txt changed while the sweep ran" in folder.sweep("measures=[mine.f]")
+    assert "k.txt changed while the sweep ran" in folder.sweep("measures=[mine.f]", status=2)
+    assert not (folder.path / "results/s/results.parquet").exists()
+    assert all(row["k"] == 2 for row in folder.table().to_pylist())
     (folder.path / "edit.flag").unlink()
     folder.sweep("measures=[mine.f]")
     assert folder.table()["k"].to_pylist() == [2] * 4
