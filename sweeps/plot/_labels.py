@@ -52,6 +52,8 @@ SYMBOLS = {
     "poisson_range": Symbols("Poisson", r"0 \leq \theta - \mathrm{low} \leq \mathrm{size}"),
     "gaussian_scale": Symbols("Gaussian scale", r"|\log\,\sigma| \leq M", "M"),
     "gaussian_ball": Symbols("Gaussian", r"\Vert\theta\Vert \leq \mu", r"\mu"),
+    "binomial": Symbols("Binomial", r"|\mathrm{logit}\,\theta| \leq \mathrm{size}"),
+    "randomised_response": Symbols("Randomised response", size=r"\varepsilon"),
     "categorical": Symbols("Categorical", r"p_1 \geq \varepsilon", r"\log(1/\varepsilon)"),
 }
 
