@@ -60,3 +60,12 @@ def test_the_mixture_has_n_items_and_the_priors_distribution_to_half_an_item(n):
 def test_a_mixture_needs_a_whole_number_of_items(n):
     with pytest.raises(ValueError, match="n must be"):
         NPMLE(pm.Poisson()).fit([1]).mixture(n)
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+def test_the_result_of_value_counts_is_not_taken_for_observations(normalize):
+    npmle, data = pm.estimators.NPMLE(pm.Poisson()), pd.Series([0, 0, 0, 1, 1, 5], name="count")
+    with pytest.raises(ValueError, match=r"fit\(s.index, counts=s\)"):
+        npmle.fit(data.value_counts(normalize=normalize))
+    table = data.value_counts()
+    assert npmle.fit(table.index, counts=table).log_likelihood == npmle.fit(data).log_likelihood

@@ -156,6 +156,7 @@ class NPMLE:
         FittedPrior
             The prior, its log-likelihood, and a bound on how far that is from the largest.
         """
+        _refuse_value_counts(x)
         observations = scalar_observations(self.family, x)
         if counts is None:
             values, repeats = np.unique(observations, return_counts=True)
@@ -171,6 +172,16 @@ class NPMLE:
         if grid is not None and grid.ndim == 0:
             grid = np.unique(np.linspace(values[0], values[-1], int(grid)))
         return BandedSample(self.family, values, repeats, grid)
+
+
+def _refuse_value_counts(x: ArrayLike) -> None:
+    """Refuse what looks like the result of pandas's `value_counts`: it has one of two names, and no 0."""
+    name = getattr(x, "name", None)
+    if isinstance(name, str) and name in ("count", "proportion") and np.all(np.asarray(x) != 0):
+        raise ValueError(
+            f"x is a Series named {name!r}, as `value_counts` returns. For a table s of whole frequencies, "
+            "write fit(s.index, counts=s). If these are the observations, write fit(s.to_numpy())"
+        )
 
 
 def _frequency_table(observations: Floats, counts: ArrayLike) -> tuple[Floats, Ints]:
