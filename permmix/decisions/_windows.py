@@ -25,6 +25,8 @@ _REACH = 40.0  # on the natural scale: an atom farther than this has no effect, 
 # Cost model: smaller windows would spend most of their work on the margins.
 _MAX_UNCUT_ATOMS = 96
 _MIN_CORE_ATOMS, _MIN_CORE_MARGINS = 40, 3  # a core has this many atoms, and is this many margins wide
+# Cost model of `split_chain`. With fewer items, Markov chains can solve the whole mixture.
+_MIN_CHAIN_N, _MAX_CHAIN_ATOMS, _MAX_CHAIN_WINDOW = 20_000, 512, 5
 
 
 @dataclass(frozen=True)
@@ -69,13 +71,7 @@ def split_into_windows(mixture: Mixture) -> list[Window]:
     positions = _natural(mixture, mixture.distinct.atoms)
 
     def margin(cut: int) -> float:
-        """The margin's width at the cut before this atom. It always takes in the next atom.
-
-        Two atoms δ apart exchange about exp(−δ²/8) of their items.
-        """
-        low, high = np.searchsorted(positions, [positions[cut - 1] - _REACH, positions[cut] + _REACH])
-        width = np.sqrt(8 * (_MARGIN_DEPTH + np.log(counts[low : high + 1].max())))
-        return float(np.hypot(width, positions[cut] - positions[cut - 1]))
+        return _margin(positions, counts, cut)
 
     def core_is_narrow(start: int, stop: int) -> bool:
         return positions[stop] - positions[start] < _MIN_CORE_MARGINS * min(margin(stop), _REACH)
@@ -94,6 +90,37 @@ def split_into_windows(mixture: Mixture) -> list[Window]:
         windows.append(Window(slice(span_start, max(span_stop, stop + 1)), slice(start, stop)))
         start = stop
         span_start = min(int(np.searchsorted(positions, positions[start] - margin(start))), start - 1)
+
+
+def split_chain(mixture: Mixture) -> list[Window] | None:
+    """A window for each atom, if the atoms are so far apart that every window has only a few. Else None.
+
+    With so few atoms the Fourier sum applies. It alone copes with a huge n when some neighbours are
+    confused very often and others hardly ever.
+    """
+    counts, k = mixture.distinct.counts, len(mixture.distinct.atoms)
+    if not (mixture.on_a_line and mixture.family.light_tails):
+        return None
+    if mixture.n < _MIN_CHAIN_N or not _MAX_CHAIN_WINDOW < k <= _MAX_CHAIN_ATOMS:
+        return None
+    positions = _natural(mixture, mixture.distinct.atoms)
+    margins = np.array([_margin(positions, counts, cut) for cut in range(1, k)])
+    starts = np.searchsorted(positions, positions - np.append(0, margins)).tolist()
+    stops = np.searchsorted(positions, positions + np.append(margins, 0), "right").tolist()
+    spans = [slice(max(min(starts[a], a - 1), 0), min(max(stops[a], a + 2), k)) for a in range(k)]
+    if max(span.stop - span.start for span in spans) > _MAX_CHAIN_WINDOW:
+        return None
+    return [Window(span, slice(a, a + 1)) for a, span in enumerate(spans)]
+
+
+def _margin(positions: Floats, counts: Ints, cut: int) -> float:
+    """The margin's width at the cut before this atom. It always takes in the next atom.
+
+    Two atoms δ apart exchange about exp(−δ²/8) of their items.
+    """
+    low, high = np.searchsorted(positions, [positions[cut - 1] - _REACH, positions[cut] + _REACH])
+    width = np.sqrt(8 * (_MARGIN_DEPTH + np.log(counts[low : high + 1].max())))
+    return float(np.hypot(width, positions[cut] - positions[cut - 1]))
 
 
 def split_sample(mixture: Mixture, values: Floats, repeats: Ints) -> Iterator[tuple[Window, Ints, slice]]:

@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 import permmix as pm
 from benchmarks import inputs
+from permmix.decisions import _windows
 from permmix.decisions._windows import CUT_ERROR, split_into_windows, split_sample
 
 FAMILIES = [pm.Gaussian(0.3), pm.Poisson()]
@@ -103,3 +104,22 @@ def test_too_many_atoms_in_all_or_in_one_window_are_refused(k, spacing):
     for solve in (pm.regret_gap, lambda m: pm.pi_oracle(m, m.atoms)):
         with pytest.raises(ValueError, match=f"{k} distinct atoms are past the limit"):
             solve(mixture)
+
+
+def test_a_chain_of_distant_atoms_has_the_same_gap_in_windows_as_uncut(monkeypatch):
+    mixture = pm.Mixture(pm.Gaussian(), 9.0 * np.arange(7), np.full(7, 10**5))
+    assert len(_windows.split_chain(mixture)) == 7
+    cut = pm.regret_gap(mixture, rng=0)
+    monkeypatch.setattr(_windows, "_MIN_CHAIN_N", np.inf)
+    uncut = pm.regret_gap(mixture, rng=1)
+    assert abs(cut.value - uncut.value) <= 3 * np.hypot(cut.error, uncut.error)
+
+
+def test_a_chain_with_one_close_pair_is_solved_at_a_huge_n():
+    """The close pair is confused 10¹⁰ times and the others about once, which no one method can do."""
+    atoms = np.append(-4.8, 13.6 * np.arange(8))
+    whole, pair, rest = (
+        pm.regret_gap(pm.Mixture(pm.Gaussian(), part, np.full(len(part), 10**11)), rng=0)
+        for part in (atoms, atoms[:2], atoms[1:3])
+    )
+    assert abs(whole.value - pair.value - 7 * rest.value) <= 3 * np.hypot(whole.error, 7 * rest.error)

@@ -7,7 +7,7 @@ from permmix._numerics.types import Floats, Seed
 from permmix.decisions._gap.histogram_model import HistogramModel
 from permmix.decisions._gap.limit import LinearTilt
 from permmix.decisions._gap.monte_carlo import Simulation, simulate_to_tolerance
-from permmix.decisions._windows import single_window, split_into_windows
+from permmix.decisions._windows import single_window, split_chain, split_into_windows
 from permmix.mixture import Mixture
 from permmix.results import Estimate, Kind
 
@@ -55,7 +55,10 @@ def regret_gap(
     check_options(method, ("limit", "sampling"), rtol, atol)
     if len(mixture.distinct.atoms) == 1:
         return Estimate(0.0, 0.0, method or "limit", "exact")
-    windows = [single_window(mixture)] if method == "limit" else split_into_windows(mixture)
+    if method == "limit":
+        windows = [single_window(mixture)]
+    else:
+        windows = split_chain(mixture) or split_into_windows(mixture)
     submixtures = [window.of(mixture) for window in windows]
     for submixture in submixtures:
         submixture.check_size()
