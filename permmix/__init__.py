@@ -36,6 +36,7 @@ from permmix.results import Bracket, Estimate
 from permmix.sampled_quadrature import exact_or_sampled, exact_or_sampled_spectrum, sampled
 from permmix.spaces import Ball, Finite, Interval, Simplex
 from permmix.spectra import Spectrum, spectrum
+from permmix.worst_regret import WorstRegretGap, worst_regret_gap
 
 __version__ = "0.2.0"
 
@@ -57,6 +58,7 @@ __all__ = [
     "Simplex",
     "Spectrum",
     "WorstCase",
+    "WorstRegretGap",
     "bounds",
     "capacity",
     "chi2_divergence",
@@ -86,4 +88,5 @@ __all__ = [
     "total_variation",
     "tv_bound",
     "worst_case",
+    "worst_regret_gap",
 ]

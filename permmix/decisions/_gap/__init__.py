@@ -2,7 +2,7 @@
 
 `estimate` chooses, for each window of a mixture, between the large-n `limit` and `monte_carlo`. Both work
 on a `histogram_model`. Monte Carlo averages `oracle_distance`, with the help of a `control_variate`.
-`bound` is the paper's upper bound. docs/regret-methods.md explains the methods.
+`bound` and `transfer` give upper bounds. docs/regret-methods.md explains the methods.
 """
 
 from permmix.decisions._gap.bound import regret_gap_bound

@@ -1,0 +1,155 @@
+"""A search over positions and counts for the mixture with the largest regret gap.
+
+The gap is roughly a sum over neighbouring atoms of their squared distance, as long as some of their items are
+still confused. So the best mixtures are chains of atoms, each about as far from the next as that allows. A
+scan over evenly spaced chains chooses the number of atoms, and a quasi-Newton method then moves the rest.
+Both use an approximation to the gap. The true gap decides between close candidates with few atoms.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from permmix._numerics.types import Floats, Ints
+from permmix.decisions import regret_gap
+from permmix.designs import Uniform
+from permmix.mixture import Mixture
+from permmix.spaces import Interval
+from permmix.worst_regret._approximation import approximate_gap
+
+# Search heuristics.
+_MAX_ATOMS = 512
+_ATOMS_GROWTH = 1.15  # from one number of atoms in the scan to the next, or by 1
+_MAX_FALLS = 2  # the scan ends after this many numbers of atoms that do not improve on the best
+_POLISHED = 2  # of the scan's chains
+_MIN_SHARE = 0.8  # a candidate is dropped if its approximate gap is a smaller share of the best
+_MAX_RIVAL_ATOMS = 3  # up to here the true gap is cheap
+_PILOT_RTOL, _COSTLY_PILOT_RTOL = 0.01, 0.03
+_KNOTS = 4  # a longer chain's spacings and counts are interpolated between this many free ones
+_ITERATIONS = 12
+_STEP = 1e-3  # of the finite differences: well above the noise of the rough quadrature
+_SPACING_SCALE, _WEIGHT_SCALE = 0.1, 4.0  # units in which the loss has a curvature near 1
+
+
+@dataclass(frozen=True)
+class _Chains:
+    """Mixtures of k atoms and n items in an interval, as a function of a few unconstrained numbers.
+
+    The numbers are the top atom's distance from the top of the interval, the log-spacings downward from it,
+    and the log-weights. Atoms that would leave the interval are put at its end.
+    """
+
+    space: Interval
+    n: int
+    k: int
+
+    def even(self, spacing: float) -> Floats:
+        """The numbers for equal counts and equal spacings, given as a fraction of the interval."""
+        spacings = np.full(min(self.k - 1, _KNOTS), math.log(spacing) / _SPACING_SCALE)
+        return np.concatenate([[0.0], spacings, np.zeros(min(self.k, _KNOTS + 2))])
+
+    def atoms_and_counts(self, numbers: Floats) -> tuple[Floats, Floats]:
+        """Distinct rising atoms, and real counts of at least 1 that sum to n."""
+        offset, spacings, weights = np.split(numbers, [1, 1 + min(self.k - 1, _KNOTS)])
+        spacings = np.exp(np.minimum(_SPACING_SCALE * _interpolate(spacings, self.k - 1), 1))
+        fractions = 1 - offset * spacings[0] - np.append(0, spacings.cumsum())
+        # The two end atoms have one neighbour each, so their weights are free.
+        inner = _interpolate(weights[1:-1], self.k - 2)
+        shares = scipy.special.softmax(_WEIGHT_SCALE * np.concatenate([weights[:1], inner, weights[-1:]]))
+        atoms, labels = np.unique(self.space.from_unit(fractions), return_inverse=True)
+        return atoms, np.bincount(labels, 1 + (self.n - self.k) * shares)
+
+    def loss(self, numbers: Floats) -> float:
+        return _loss(self.space, *self.atoms_and_counts(numbers))
+
+    def best_even(self) -> tuple[float, float]:
+        """The least loss over evenly spaced chains, and its spacing."""
+
+        def loss_at(spacing: float) -> float:
+            return self.loss(self.even(spacing))
+
+        # The loss falls with the spacing until confusions die out. It can be flat far beyond, so halve first.
+        spacing = filling = 1 / (self.k - 1)
+        loss = loss_at(filling)
+        while (closer := loss_at(spacing / 2)) <= loss and spacing > 1e-4 * filling:
+            spacing, loss = spacing / 2, closer
+        if spacing == filling and loss_at(0.99 * filling) > loss:
+            return loss, filling
+        found = scipy.optimize.minimize_scalar(
+            loss_at, bounds=(spacing / 2, min(2 * spacing, filling)), options={"xatol": 0.01 * spacing}
+        )
+        return min((loss, spacing), (found.fun, found.x))
+
+    def polish(self, spacing: float) -> Mixture:
+        """The mixture, with whole counts, that a local search reaches from an even chain."""
+        numbers = self.even(spacing)
+        found = scipy.optimize.minimize(
+            self.loss,
+            numbers,
+            method="SLSQP",
+            bounds=[(0, None)] + [(None, None)] * (len(numbers) - 1),
+            options={"maxiter": _ITERATIONS, "eps": _STEP, "ftol": 1e-4},
+        )
+        atoms, counts = self.atoms_and_counts(min(found.x, numbers, key=self.loss))
+        return Mixture(self.space.family, atoms, _round_counts(counts, self.n))
+
+
+def search(space: Interval, n: int, rng: np.random.Generator) -> Mixture:
+    """The mixture of exactly n items with the largest gap found."""
+    scanned = _scan(space, n)
+    margin = -math.log(_MIN_SHARE)
+    starts = [(k, spacing) for loss, spacing, k in scanned[:_POLISHED] if loss <= scanned[0][0] + margin]
+    # Where a chain stops short of the lower end, one more atom at that end adds to the gap.
+    starts += [(k + 1, spacing) for k, spacing in starts if k < n and (k - 1) * spacing < 0.999 < k * spacing]
+    candidates = [_Chains(space, n, k).polish(spacing) for k, spacing in starts]
+    candidates += [Uniform(k)(space, n) for k in range(2, _MAX_RIVAL_ATOMS + 1)]
+
+    by_value = {(*mixture.atoms, *mixture.counts): mixture.distinct for mixture in candidates}
+    losses = {mixture: _loss(space, mixture.atoms, 1.0 * mixture.counts) for mixture in by_value.values()}
+    best, *others = sorted(losses, key=losses.__getitem__)
+    close = [mixture for mixture in others if losses[mixture] <= losses[best] + margin]
+    rivals = [mixture for mixture in close if len(mixture.atoms) <= _MAX_RIVAL_ATOMS]
+    if not rivals:
+        return best
+    return max([best, *rivals], key=lambda mixture: _pilot_gap(mixture, rng))
+
+
+def _pilot_gap(mixture: Mixture, rng: np.random.Generator) -> float:
+    rtol = _PILOT_RTOL if len(mixture.atoms) <= _MAX_RIVAL_ATOMS else _COSTLY_PILOT_RTOL
+    return regret_gap(mixture, rtol=rtol, rng=rng).value
+
+
+def _scan(space: Interval, n: int) -> list[tuple[float, float, int]]:
+    """The loss, spacing and number of atoms of the best even chain of each length tried, the best first."""
+    scanned: list[tuple[float, float, int]] = []
+    k, falls, most = 2, 0, min(n, _MAX_ATOMS)
+    while True:
+        loss, spacing = _Chains(space, n, k).best_even()
+        falls = falls + 1 if scanned and loss >= min(scanned)[0] else 0
+        scanned.append((loss, spacing, k))
+        if k == most or falls == _MAX_FALLS:
+            return sorted(scanned)
+        k = min(max(k + 1, round(k * _ATOMS_GROWTH)), most)
+
+
+def _loss(space: Interval, atoms: Floats, counts: Floats) -> float:
+    """Minus the logarithm of the approximate gap, which is floored so that the loss is finite."""
+    gap = approximate_gap(space.family, atoms, counts) if len(atoms) > 1 else 0.0
+    return -math.log(max(gap, 1e-300))
+
+
+def _interpolate(knots: Floats, length: int) -> Floats:
+    """This many values, evenly spaced along the broken line through the knots."""
+    if len(knots) == length:
+        return knots
+    return np.interp(np.linspace(0, 1, length), np.linspace(0, 1, len(knots)), knots)
+
+
+def _round_counts(counts: Floats, n: int) -> Ints:
+    """Whole counts of at least 1 that sum to n. Rounding their running sum spreads the changes evenly."""
+    extra = np.maximum(counts - 1, 0).cumsum()
+    spare = n - len(counts)
+    totals = np.append(np.minimum(np.round(extra[:-1]), spare), spare).astype(np.int64)
+    return 1 + np.diff(totals, prepend=0)
