@@ -3,6 +3,7 @@
 import contourpy
 import numpy as np
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from permmix._numerics.types import Floats
@@ -28,6 +29,9 @@ def draw_contours(
     # On the log scale, so that a line between two distant n is straight as drawn.
     generator = contourpy.contour_generator(np.log(sizes), np.log(ns), np.log(grid) if log else grid)
     obstacles = [_in_inches(plot, line.get_xydata()) for line in ax.lines if line.get_zorder() > 2]
+    for bars in ax.collections:
+        if isinstance(bars, LineCollection):  # the elbows' intervals
+            obstacles += [_in_inches(plot, bar) for bar in bars.get_segments() if len(bar)]
     for level in _round_levels(grid, max(3, round(plot.inches[0] / _INCHES_PER_CONTOUR)), log):
         pieces = [np.exp(np.asarray(piece)) for piece in generator.lines(np.log(level) if log else level)]
         if not 0 < len(pieces) <= _MAX_PIECES:
