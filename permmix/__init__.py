@@ -19,6 +19,7 @@ from permmix.decisions import (
     separable_oracle,
     separable_risk,
 )
+from permmix.distances import kl, tv
 from permmix.families import Binomial, Categorical, Gaussian, GaussianScale, Poisson, ScipyFamily
 from permmix.mixture import Mixture
 from permmix.overlap import overlap_matrix
@@ -69,6 +70,7 @@ __all__ = [
     "exact_or_sampled",
     "exact_or_sampled_spectrum",
     "expansion",
+    "kl",
     "kl_bound",
     "kl_divergence",
     "log1p_chi2",
@@ -86,6 +88,7 @@ __all__ = [
     "spectrum",
     "squared_hellinger",
     "total_variation",
+    "tv",
     "tv_bound",
     "worst_case",
     "worst_regret_gap",

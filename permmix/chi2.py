@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from permmix._chi2_series import series_log1p_chi2
+from permmix._grouping import group
 from permmix._matching import PROBABILITY_METHODS, Effort, Matching, log_probability
 from permmix._matching.problem import TINY
 from permmix._numerics.checks import check_options
@@ -34,7 +35,8 @@ def log1p_chi2(
     Parameters
     ----------
     mixture : Mixture
-        The n laws that are shuffled, with at most 2,000 distinct atoms.
+        The n laws that are shuffled. Many scalar atoms are grouped, and the error counts that. At most 2,000
+        distinct atoms may remain.
     method : str, optional
         One of "fourier", "glynn", "chain", "recursion", "saddle", "sampling", "coarse" and "series". By
         default the cheapest one that meets the tolerance.
@@ -59,6 +61,12 @@ def log1p_chi2(
     (4.6913, 'exact')
     """
     check_options(method, ("series", *PROBABILITY_METHODS), rtol, atol)
+    if grouping := group(mixture, rtol, method):
+        return grouping.count_error(_ungrouped(grouping.mixture, method, grouping.remaining(rtol), atol, rng))
+    return _ungrouped(mixture, method, rtol, atol, rng)
+
+
+def _ungrouped(mixture: Mixture, method: str | None, rtol: float, atol: float, rng: Seed) -> Estimate[float]:
     channel = mixture.channel()
     h = channel.counts
     if len(h) == 1:

@@ -145,7 +145,10 @@ class Mixture:
     def check_size(self) -> None:
         """Raise a ValueError if there are too many distinct atoms for an atoms-by-atoms matrix."""
         if (k := len(self.distinct.atoms)) > MAX_ATOMS:
-            raise ValueError(f"{k} distinct atoms are past the limit of {MAX_ATOMS}: round them to a grid")
+            raise ValueError(
+                f"{k} distinct atoms are past the limit of {MAX_ATOMS}: round them to a grid. The library groups "
+                "scalar atoms itself for the spectrum, χ², KL, TV and the regret gap, if few enough groups result"
+            )
 
 
 def _not_a_family(given: object) -> str:

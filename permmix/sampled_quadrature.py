@@ -74,7 +74,7 @@ def sampled(
     tables = [
         _draw_nodes(points, centres, axes, int(nodes) // _REPLICATES, generator) for _ in range(_REPLICATES)
     ]
-    whole, *parts = (quantity(_MixtureOnNodes(mixture, table)) for table in [np.vstack(tables), *tables])
+    whole, *parts = (quantity(MixtureOnNodes(mixture, table)) for table in [np.vstack(tables), *tables])
     value, error = (whole.value, whole.error) if isinstance(whole, Estimate) else (whole, 0.0)
     values = np.array([part.value if isinstance(part, Estimate) else part for part in parts])
     # The bias usually falls like 1/nodes, but only like its root where noise splits a repeated eigenvalue.
@@ -165,7 +165,7 @@ def exact_or_sampled_spectrum(mixture: Mixture, *, rng: Seed = None) -> Spectrum
         return SampledSpectrum(sampled(lambda on_nodes: spectrum(on_nodes).log_gaps, mixture, rng=rng))
 
 
-class _MixtureOnNodes(Mixture):
+class MixtureOnNodes(Mixture):
     """The mixture as if its observations were these nodes: a finite model in its own right."""
 
     def __init__(self, mixture: Mixture, log_masses: Floats) -> None:

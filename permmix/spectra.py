@@ -1,17 +1,18 @@
 """Eigenvalues of the overlap matrix, accurate both near 0 and near 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack, svdvals
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from permmix._grouping import group
 from permmix._numerics.checks import without_negative_zero
 from permmix._numerics.laplacian import eliminate, strongest_tree
 from permmix._numerics.types import Floats, Ints
 from permmix.flows import centred_factor, log_flows
-from permmix.mixture import Mixture
+from permmix.mixture import MAX_ATOMS, Mixture
 
 # Error allowance: singular values err by about 1e-16 of the largest, and below this share they are noise.
 _RESOLUTION = 1e-13
@@ -22,6 +23,8 @@ _BAND, _MARGIN = 200.0, 100.0
 _PLAIN_SVD_RANGE = 1e-5  # Error allowance: down to this share of the largest, a plain SVD keeps 11 digits.
 _SVD_AGREEMENT = 1e-9  # Error allowance: how closely an unconverged Jacobi SVD must pass its checks.
 _LOG_PRODUCT_DOMINATES = 50  # Error allowance: beside e⁵⁰, 1 + Σ λ is below rounding.
+_GROUPING_RTOL = 1e-4  # Search heuristic: sets the width of the cells. Their error is measured.
+_LEAST_GROUPING_ERROR = 1e-10  # Error allowance: a smaller move may be rounding.
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Spectrum:
         be resolved, and is given as 0.
     log_gaps : numpy.ndarray
         log(1 − λ) for λ₂, λ₃, …. These stay accurate where λ rounds to 1.
+    error : float
+        0, unless the atoms were grouped. Then it estimates the largest error in any of `log_gaps`, and so also
+        in any eigenvalue. An eigenvalue below it may have no correct digit.
 
     References
     ----------
@@ -49,6 +55,7 @@ class Spectrum:
 
     eigenvalues: Floats
     log_gaps: Floats
+    error: float = 0.0
 
     @property
     def limiting_log1p_chi2(self) -> float:
@@ -80,7 +87,7 @@ def spectrum(mixture: Mixture) -> Spectrum:
     Parameters
     ----------
     mixture : Mixture
-        A mixture of at most 2000 distinct atoms.
+        Past 2,000 distinct atoms, scalar ones are grouped and others are refused.
 
     Returns
     -------
@@ -99,10 +106,23 @@ def spectrum(mixture: Mixture) -> Spectrum:
     >>> result.log_gaps.round(2)
     array([-799.31])
     """
+    size = len(mixture.atoms)
+    grouping = group(mixture, _GROUPING_RTOL) if len(mixture.distinct.atoms) > MAX_ATOMS else None
+    if grouping is None:
+        return _ungrouped(mixture, size)
+    fine = _ungrouped(grouping.finer, size)
+    coarse = _ungrouped(grouping.mixture, size).log_gaps
+    differs = fine.log_gaps != coarse  # Both may be −inf.
+    move = np.abs(fine.log_gaps[differs] - coarse[differs]).max(initial=0)
+    return replace(fine, error=float(move) + _LEAST_GROUPING_ERROR)
+
+
+def _ungrouped(mixture: Mixture, size: int) -> Spectrum:
+    """The spectrum, padded with zeros to `size` eigenvalues."""
     channel = mixture.channel()
     singular = svdvals(centred_factor(channel))[: len(channel.counts) - 1]
     singular = singular[singular > _RESOLUTION * singular.max(initial=0)]
-    rest = np.pad(singular**2, (0, len(mixture.atoms) - 1 - len(singular)))
+    rest = np.pad(singular**2, (0, size - 1 - len(singular)))
     large = int((rest > _NEAR_ONE).sum())
     log_gaps = without_negative_zero(np.log1p(-np.minimum(rest, _NEAR_ONE)))
     if large:
