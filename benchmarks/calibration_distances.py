@@ -1,4 +1,4 @@
-"""Are the errors of KL, TV and grouping right? Each against a route that shares no code, or against no grouping.
+"""Are the errors of KL, TV and grouping right? Each against its definition, or against no grouping.
 
     python -m benchmarks.calibration_distances [categories] [rare] [few_items] … [--cases 200] [--seed 0]
 

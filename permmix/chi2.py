@@ -12,7 +12,7 @@ from permmix._numerics.checks import check_options
 from permmix._numerics.stirling import log_multinomial_peak
 from permmix._numerics.types import Seed
 from permmix.flows import centred_factor, log_flows
-from permmix.mixture import Mixture
+from permmix.mixture import Mixture, check_mixture
 from permmix.results import Estimate
 
 # Error allowances.
@@ -60,13 +60,25 @@ def log1p_chi2(
     >>> round(result.value, 4), result.kind
     (4.6913, 'exact')
     """
+    check_mixture(mixture)
     check_options(method, ("series", *PROBABILITY_METHODS), rtol, atol)
+    generator = np.random.default_rng(rng)
     if grouping := group(mixture, rtol, method):
-        return grouping.count_error(_ungrouped(grouping.mixture, method, grouping.remaining(rtol), atol, rng))
-    return _ungrouped(mixture, method, rtol, atol, rng)
+        effort = Effort(grouping.remaining(rtol), atol, generator, method)
+        return grouping.count_error(_ungrouped(grouping.mixture, effort))
+    return _ungrouped(mixture, Effort(rtol, atol, generator, method))
 
 
-def _ungrouped(mixture: Mixture, method: str | None, rtol: float, atol: float, rng: Seed) -> Estimate[float]:
+def summed_log1p_chi2(mixture: Mixture) -> Estimate[float] | None:
+    """Compute V with no grouping and no sampling, as kind "exact" or "lower_bound"; or else None."""
+    try:
+        return _ungrouped(mixture, Effort(0.0, 0.0, np.random.default_rng(0), exact_only=True))
+    except ValueError:
+        return None
+
+
+def _ungrouped(mixture: Mixture, effort: Effort) -> Estimate[float]:
+    method = effort.method
     channel = mixture.channel()
     h = channel.counts
     if len(h) == 1:
@@ -82,7 +94,7 @@ def _ungrouped(mixture: Mixture, method: str | None, rtol: float, atol: float, r
     # Setting the largest entry, rather than scaling the row, keeps the flows symmetric.
     transitions[np.arange(len(h)), transitions.argmax(axis=1)] += 1 - transitions.sum(axis=1)
     problem = Matching(transitions, h, h, ordered=mixture.on_a_line, overlap=True)
-    result = log_probability(problem, Effort(rtol, atol, np.random.default_rng(rng), method))
+    result = log_probability(problem, effort)
     value = result.value - log_multinomial_peak(h)
     slack = (_FLOW_ERROR + channel.error) * (abs(value) + abs(value) ** 0.5)
     slack += _PEAK_ROUNDING * float(np.log(2 * np.pi * h).sum())

@@ -146,9 +146,19 @@ class Mixture:
         """Raise a ValueError if there are too many distinct atoms for an atoms-by-atoms matrix."""
         if (k := len(self.distinct.atoms)) > MAX_ATOMS:
             raise ValueError(
-                f"{k} distinct atoms are past the limit of {MAX_ATOMS}: round them to a grid. The library groups "
-                "scalar atoms itself for the spectrum, χ², KL, TV and the regret gap, if few enough groups result"
+                f"{k} distinct atoms are past the limit of {MAX_ATOMS}: round them to a grid. (Scalar atoms "
+                "are grouped for the spectrum, χ², KL, TV and the regret gap, but the groups must fit too.)"
             )
+
+
+def check_mixture(given: object) -> None:
+    """Raise a ValueError that says what to pass, unless `given` is a Mixture."""
+    if isinstance(given, Mixture):
+        return
+    advice = "make one with Mixture(family, atoms), and pass it as the first argument"
+    if callable(getattr(given, "mixture", None)):
+        advice = "call its .mixture(...) method to get one"
+    raise ValueError(f"mixture must be a Mixture, not {type(given).__name__}: {advice}")
 
 
 def _not_a_family(given: object) -> str:

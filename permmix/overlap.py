@@ -4,7 +4,7 @@ import numpy as np
 
 from permmix._numerics.types import Floats
 from permmix.flows import log_flows
-from permmix.mixture import Mixture
+from permmix.mixture import Mixture, check_mixture
 
 MAX_MATRIX_N = 5000  # The limit on n, at which the matrix takes 200 MB.
 
@@ -34,6 +34,7 @@ def overlap_matrix(mixture: Mixture) -> Floats:
     array([[0.625, 0.375],
            [0.375, 0.625]])
     """
+    check_mixture(mixture)
     if mixture.n > MAX_MATRIX_N:
         raise ValueError(
             f"n = {mixture.n} is past the overlap matrix's limit of {MAX_MATRIX_N}: use spectrum"

@@ -227,6 +227,10 @@ def _largest_tv(log1p_chi2: float) -> float:
 
 
 def _checked_value(log1p_chi2: float | Estimate[float]) -> float:
+    if isinstance(getattr(log1p_chi2, "upper", None), float):  # a Bracket or a WorstCase
+        raise ValueError(
+            f"log1p_chi2 must be a number or an Estimate: pass this {type(log1p_chi2).__name__}'s .upper"
+        )
     value = log1p_chi2.value if isinstance(log1p_chi2, Estimate) else log1p_chi2
     check_range("log1p_chi2", value, 0, math.inf)
     return float(value)

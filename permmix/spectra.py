@@ -12,7 +12,7 @@ from permmix._numerics.checks import without_negative_zero
 from permmix._numerics.laplacian import eliminate, strongest_tree
 from permmix._numerics.types import Floats, Ints
 from permmix.flows import centred_factor, log_flows
-from permmix.mixture import MAX_ATOMS, Mixture
+from permmix.mixture import MAX_ATOMS, Mixture, check_mixture
 
 # Error allowance: singular values err by about 1e-16 of the largest, and below this share they are noise.
 _RESOLUTION = 1e-13
@@ -39,7 +39,7 @@ class Spectrum:
     log_gaps : numpy.ndarray
         log(1 − λ) for λ₂, λ₃, …. These stay accurate where λ rounds to 1.
     error : float
-        0, unless the atoms were grouped. Then it estimates the largest error in any of `log_gaps`, and so also
+        0, unless the atoms were grouped. Then it estimates the largest error in any of `log_gaps`, and so
         in any eigenvalue. An eigenvalue below it may have no correct digit.
 
     References
@@ -106,6 +106,7 @@ def spectrum(mixture: Mixture) -> Spectrum:
     >>> result.log_gaps.round(2)
     array([-799.31])
     """
+    check_mixture(mixture)
     size = len(mixture.atoms)
     grouping = group(mixture, _GROUPING_RTOL) if len(mixture.distinct.atoms) > MAX_ATOMS else None
     if grouping is None:

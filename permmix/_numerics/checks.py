@@ -31,8 +31,10 @@ def finite_array(values: ArrayLike, name: str) -> Floats:
 
 
 def scalars(values: ArrayLike, name: str) -> Floats:
-    """Convert `values` to a flat array of finite floats."""
+    """Convert `values` to a flat array of finite floats. A table with one column counts as flat."""
     array = finite_array(values, name)
+    if array.shape[1:] == (1,):
+        return array[:, 0]
     if array.ndim != 1:
         raise ValueError(f"{name} must be a flat list of numbers, not of shape {array.shape}")
     return array

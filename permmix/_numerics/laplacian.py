@@ -14,8 +14,9 @@ from permmix._numerics.types import Floats, Ints
 def eliminate(weights: Floats, masses: Floats) -> tuple[Floats, Floats, Ints]:
     """Factor the Laplacian, with its nodes in `order`, as Uᵀ diag(pivots) U; the last pivot is 0.
 
-    The diagonal of `weights` is ignored. Each step takes the node with most degree per unit mass.
-    Returns U, pivots and order.
+    The diagonal of `weights` is ignored. `masses` holds the diagonal of M in the eigenproblem Lv = λMv, and
+    only sets the order. Each step takes the node with most degree per unit mass, which is diagonal pivoting
+    on M^(−½) L M^(−½). Its factor is then graded, as Jacobi's SVD needs. Returns U, pivots and order.
     """
     k = len(weights)
     work, order, pivots, degree = weights.copy(), np.arange(k), np.zeros(k), np.zeros(k)
@@ -71,19 +72,20 @@ def _back_substitute(upper: Floats, pivots: Floats) -> Floats:
     weighted mean of its neighbours, plus independent noise of variance 1/pivot.
     """
     k = len(pivots)
-    squared = np.zeros((k, k))
+    between = np.zeros((k, k))
     for a in range(k - 2, -1, -1):
-        row, shares = squared[a, a + 1 :], -upper[a, a + 1 :]
+        row, shares = between[a, a + 1 :], -upper[a, a + 1 :]
         for c in range(len(row)):
             if shares[c] > 0:
-                share, source = shares[c], squared[a + 1 + c, a + 1 :]
+                share, source = shares[c], between[a + 1 + c, a + 1 :]
                 for b in range(len(row)):
                     row[b] += share * source[b]
+        # With shares s: R_ab = Σ_c s_c R_cb + 1/pivot − ½ Σ_cd s_c s_d R_cd.
         own = 1 / pivots[a] - _total(shares * row) / 2
         for b in range(len(row)):
             row[b] += own
-            squared[a + 1 + b, a] = row[b]
-    return squared
+            between[a + 1 + b, a] = row[b]
+    return between
 
 
 @njit(cache=True)

@@ -8,7 +8,7 @@ from permmix._numerics.types import Seed
 from permmix.distances._limit import limit, separated
 from permmix.distances._model import Model, Name
 from permmix.distances._monte_carlo import simulate
-from permmix.mixture import Mixture
+from permmix.mixture import Mixture, check_mixture
 from permmix.results import Estimate
 
 # Error allowance: with a smaller Σλ, the scores are rounding. KL ≤ χ² is then about (Σλ)², and TV under Σλ.
@@ -20,7 +20,7 @@ _MIN_LIMIT_RTOL = 1e-3  # heuristic: sampling could not do better than a limit t
 def kl(
     mixture: Mixture, *, method: str | None = None, rtol: float = 0.02, atol: float = 0.0, rng: Seed = None
 ) -> Estimate[float]:
-    """Estimate the Kullback–Leibler divergence KL(Pₙ‖Qₙ) of a permutation mixture from its i.i.d. counterpart.
+    """Estimate the Kullback–Leibler divergence KL(Pₙ‖Qₙ) of a permutation mixture from the i.i.d. law.
 
     The cost does not grow with n. For the divergence between two members of a family, see `kl_divergence`.
 
@@ -97,6 +97,7 @@ def tv(
 def _distance(
     mixture: Mixture, name: Name, method: str | None, rtol: float, atol: float, rng: Seed
 ) -> Estimate[float]:
+    check_mixture(mixture)
     check_options(method, ("limit", "sampling"), rtol, atol)
     if grouping := group(mixture, rtol, method):
         return grouping.count_error(

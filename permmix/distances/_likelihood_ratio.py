@@ -17,7 +17,7 @@ from permmix.distances._model import Model
 # Error allowance. With no posterior under exp(−60), every data set has an assignment, and L moves by 1e-12
 # of its largest value at most.
 _LOG_FLOOR = -60.0
-# Error allowances. Below this Σλ, rounding in the matching problem would swamp L − 1, and its pair term is used.
+# Error allowances. Below this Σλ, rounding would swamp L − 1, and its pair term is used.
 _PAIR_TERM_TRACE = 1e-5
 _PAIR_TERM_ROUNDING = 1e-15  # relative to the two sums whose difference it is
 _MAX_NOISE = 0.2  # heuristic: in a sampled log L
@@ -38,7 +38,7 @@ def log_ratio(model: Model, data: DataSet, bias: float, rng: np.random.Generator
     probs = balance(log_posterior, data.repeats, counts)[0]
     problem = Matching(probs, data.repeats, counts, model.nodes.ordered)
     effort = Effort(0, bias, rng, exact_ops=_EXACT_OPS, sampling_ops=_SAMPLING_OPS)
-    # Noise averages out over the data sets. It biases a distance only by its square, over the spread of log L.
+    # Noise averages out over the data sets. It biases a distance only by its square over log L's spread.
     spread = min(model.rough_log1p_chi2**0.5, 1)
     noise = min((bias * spread) ** 0.5, _MAX_NOISE)
     if model.n <= _MAX_SAMPLED_N and noise > bias:

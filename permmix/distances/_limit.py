@@ -65,7 +65,10 @@ def limiting_kl(eigenvalues: Floats) -> float:
 def limiting_tv(eigenvalues: Floats) -> float:
     """The total variation between N(0, diag(1 − λ)) and N(0, I), by Fourier inversion.
 
-    With L their likelihood ratio and M(s) = E Lˢ under the second, TV = 1/π ∫₀^∞ Re(1 − M(½ + iu))/(u² + ¼) du.
+    With L their likelihood ratio and M(s) = E Lˢ under the second,
+
+        TV = 1/π ∫₀^∞ Re(1 − M(½ + iu))/(u² + ¼) du.
+
     M oscillates at the frequency −½ Σ log(1 − λ), so the panels double up to half a period and then keep
     that width. Past the last one, M is left out.
     """

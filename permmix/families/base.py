@@ -363,8 +363,8 @@ class ScalarFamily(Family):
         return panel_channel(self, atoms, counts, order=_ROUGH_NODES if rough else _NODES)
 
     def _with_mass_error(self, channel: Channel, atoms: Floats, rough: bool) -> Channel:
-        """Check that the panels of a user's family hold each law's mass. The built-in ones are tested."""
-        if type(self).__module__.startswith(f"{__package__}."):
+        """Check that the panels hold each law's mass, unless the family's own tests do."""
+        if vars(type(self)).get("_panels_are_tested"):  # Not inherited: a subclass may change the law.
             return channel
         masses = np.zeros(len(atoms))
         for patch in channel.patches:

@@ -41,6 +41,7 @@ class Binomial(ScalarFamily):
 
     trials: int
     discrete = True
+    _panels_are_tested = True
     observation_dtype = np.int64
 
     def __post_init__(self) -> None:

@@ -40,6 +40,7 @@ class Gaussian(ScalarFamily):
 
     sigma: float = 1.0
     discrete = False
+    _panels_are_tested = True
     light_tails = True
 
     def __post_init__(self) -> None:

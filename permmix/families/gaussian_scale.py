@@ -31,6 +31,7 @@ class GaussianScale(ScalarFamily):
     """
 
     discrete = False
+    _panels_are_tested = True
 
     def check_atoms(self, atoms: ArrayLike) -> Floats:
         scales = super().check_atoms(atoms)

@@ -29,6 +29,7 @@ class Poisson(ScalarFamily):
     """
 
     discrete = True
+    _panels_are_tested = True
     observation_dtype = np.int64
     light_tails = True
 

@@ -7,10 +7,9 @@ import permmix as pm
 from sweeps.measures.point import Point
 
 
-def distances(point: Point, rtol: float, atol: float) -> dict[str, Any]:
+def distances(point: Point) -> dict[str, Any]:
     """The Kullback–Leibler divergence and the total variation between Pₙ and Qₙ for the design's mixture."""
-    options = {"rtol": rtol, "atol": atol, "rng": point.rng}
     return {
-        name: pm.exact_or_sampled(partial(distance, **options), point.mixture, rng=point.rng)
+        name: pm.exact_or_sampled(partial(distance, rng=point.rng), point.mixture, rng=point.rng)
         for name, distance in (("kl", pm.kl), ("tv", pm.tv))
     }
