@@ -32,11 +32,15 @@ def log_rook_numbers(sides: np.ndarray, heights: np.ndarray) -> np.ndarray:
     for side, height in zip(sides, heights, strict=True):
         j = np.arange(side + 1)
         block = 2 * (gammaln(side + 1) - gammaln(side - j + 1)) - gammaln(j + 1) + j * np.log(height)
-        grown = np.full(len(logs) + side, -np.inf)
-        for rooks, term in enumerate(block):
-            grown[rooks : rooks + len(logs)] = np.logaddexp(grown[rooks : rooks + len(logs)], logs + term)
-        logs = grown
+        logs = _log_convolve(logs, block)
     return logs
+
+
+def _log_convolve(long: np.ndarray, short: np.ndarray) -> np.ndarray:
+    result = np.full(len(long) + len(short) - 1, -np.inf)
+    for shift, term in enumerate(short):
+        result[shift : shift + len(long)] = np.logaddexp(result[shift : shift + len(long)], long + term)
+    return result
 
 
 def log_permanent_plus_ones(log_rooks: np.ndarray, n: int) -> float:
@@ -142,7 +146,32 @@ def block_ring(rng: Generator, largest: int = 1000) -> KnownPermanent:
     return KnownPermanent(np.kron(weights, np.ones((len(terms) - 1,) * 2)), float(logsumexp(terms)))
 
 
-PERMANENTS = [diagonal, blocks, band_plus_constant, band, staircase, block_ring]
+def rings_through_a_hub(rings: int, k: int, count: int) -> KnownPermanent:
+    """Rings of k blocks, as in `block_ring`, that all pass through one more block with rings · count rows.
+
+    If x_r rows move on around ring r, the hub's rows and columns are shared out in a multinomial number of
+    ways. Given the sum of the x_r, the rings then contribute a convolution.
+    """
+    hub, x = rings * count, np.arange(count + 1)
+    weights = block_diag(1.0, *[np.eye(k) + np.eye(k, k=1)] * rings)
+    weights[0, 1::k] = weights[k::k, 0] = 1 / rings
+    one_ring = k * (2 * gammaln(count + 1) - gammaln(x + 1) - gammaln(count - x + 1))
+    one_ring += -gammaln(x + 1) - 2 * x * np.log(rings)
+    all_rings = np.zeros(1)
+    for _ in range(rings):
+        all_rings = _log_convolve(all_rings, one_ring)
+    truth = logsumexp(all_rings - gammaln(hub - np.arange(hub + 1) + 1)) + 2 * gammaln(hub + 1)
+    kinds = np.repeat(np.arange(len(weights)), [hub] + [count] * (rings * k))
+    return KnownPermanent(weights[np.ix_(kinds, kinds)], float(truth))
+
+
+def several_rings(rng: Generator, largest: int = 1000) -> KnownPermanent:
+    n, rings = size(rng, largest), rng.integers(2, 7)
+    k = int(log_uniform(rng, 2, n / rings / 2))
+    return rings_through_a_hub(rings, k, n // rings // (k + 1))
+
+
+PERMANENTS = [diagonal, blocks, band_plus_constant, band, staircase, block_ring, several_rings]
 
 
 class KnownMixture(NamedTuple):

@@ -100,3 +100,16 @@ def test_scipys_slower_parts_load_only_when_used():
     script = f"import sys, permmix; sys.exit(', '.join(sys.modules.keys() & {set(slow)}) or 0)"
     run = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+def test_a_cached_kernel_reads_no_constant_from_another_file():
+    """Numba compiles a constant in, and would keep its old value after the other file is edited."""
+    for path in (ROOT / "permmix").rglob("*.py"):
+        tree = ast.parse(path.read_bytes())
+        imports = [node for node in tree.body if isinstance(node, ast.ImportFrom)]
+        constants = {alias.name for node in imports for alias in node.names if alias.name.isupper()}
+        for function in ast.walk(tree):
+            decorators = map(ast.unparse, getattr(function, "decorator_list", []))
+            if any(decorator.startswith(("kernel", "njit")) for decorator in decorators):
+                used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+                assert not used & constants, path

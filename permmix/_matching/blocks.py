@@ -9,7 +9,7 @@ from permmix._numerics.laplacian import components
 from permmix._numerics.types import Floats, Ints
 
 _LEAST_EXACT_SHARE = 0.03  # cost model: the least share of `Effort.exact_ops` that a block gets
-_WEAK_LINK = 5  # search heuristic: a link under this multiple of √cutoff is cut, and counts as error
+_WEAK_LINK = 5  # error allowance: a link under this multiple of √cutoff is cut
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,11 @@ class Split:
     escapes: Floats  # each row's chance of leaving its block
     log_confined: float  # log P(no pick leaves its block)
 
-    def share(self, effort: Effort, block: Matching, norm: int) -> Effort:
-        """Give a block its part of the work and the tolerance, if the blocks' errors add in this norm."""
+    def effort_for(self, effort: Effort, block: Matching, norm: int) -> Effort:
+        """Give a block its part of the work and of the tolerance, in proportion to its columns.
+
+        `norm` is 1 if the blocks' errors add up, and 2 if their squares do.
+        """
         if len(self.blocks) == 1:
             return effort
         share = len(block.totals) / sum(len(columns) for _, columns, _ in self.blocks)

@@ -50,7 +50,7 @@ def conditional_shift(
     noise, unseen, bias = np.zeros((3, *value.shape))
     shifts = []
     for rows, columns, block in parts.blocks:
-        weights, share = block.repeats * row_weights[rows], parts.share(effort, block, norm=2)
+        weights, share = block.repeats * row_weights[rows], parts.effort_for(effort, block, norm=2)
         if not weights.any():
             continue
         shift = _BlockShift(block, value[rows], features[columns], weights, share).solve()

@@ -23,6 +23,7 @@ def log_probability(
 
     Sequential Monte Carlo is the more accurate where its look-ahead is good. Where it is not, every run
     misses the same assignments, so the runs agree on a value that is too low. Annealing is used there.
+    If that fails too, the result is the proven bounds alone.
     """
     arguments = problem, target, effort.sampling_ops, effort.rng, to_beat
     result = None
@@ -36,6 +37,6 @@ def log_probability(
     lower = bethe.log_lower_bound(problem)
     if result.value + 3 * result.error < lower:
         result = annealing.log_probability(problem, target, effort.sampling_ops, effort.rng, np.inf)
-    if result is None or result.value + 3 * result.error < lower:
-        return None
+    if result is None or np.isinf(result.error) or result.value + 3 * result.error < lower:
+        return Estimate(lower, -lower, "bethe", "lower_bound")  # A probability is at most 1.
     return replace(result, value=float(np.clip(result.value, lower, 0.0)))

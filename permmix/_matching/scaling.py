@@ -8,11 +8,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from permmix._matching.problem import EPS, TINY, coupling
+from permmix._matching.problem import EPS, coupling
 from permmix._numerics.jit import as_c_array, kernel
 from permmix._numerics.types import Floats, Ints
 
-_LOG_TINY = float(np.log(TINY))
+# Error allowance: smaller probabilities are set to 0. It repeats `problem.TINY`, because Numba would not
+# notice a change to a constant in another file.
+_TINY = 1e-50
+_LOG_TINY = float(np.log(_TINY))
 TOLERANCE = 1e-9  # error allowance: how far E[S] may miss a total, in standard deviations
 
 # Search heuristics.
@@ -107,7 +110,7 @@ def _sinkhorn(log_weights: Floats, repeats: Ints, totals: Ints) -> Floats:
             for a in range(k):
                 scales[a] += repeats[i] * probs[i, a] / totals[a]
         for a in range(k):
-            scales[a] += TINY
+            scales[a] += _TINY
             tilt[a] -= np.log(scales[a])
             worst = max(worst, abs(scales[a] - 1))
         if not 1e-11 < worst < 0.8 * last:

@@ -31,3 +31,10 @@ def test_a_long_ring_is_refused_and_the_same_band_cut_open_is_not():
         pm.log_permanent(structured.band_matrix(diagonals, cyclic=True), method="saddle")
     found = pm.log_permanent(structured.band_matrix(diagonals, cyclic=False), method="saddle")
     assert abs(found.value - structured.log_band_permanent(diagonals, cyclic=False)) < 3 * found.error
+
+
+@pytest.mark.parametrize(("rings", "k", "count"), [(2, 3, 2), (4, 26, 18), (8, 22, 16), (12, 20, 14)])
+def test_the_error_allows_for_several_rings(rings, k, count):
+    matrix, truth = structured.rings_through_a_hub(rings, k, count)
+    found = pm.log_permanent(matrix, rtol=0.5, rng=0)
+    assert abs(found.value - truth) <= 3 * found.error + 1e-9

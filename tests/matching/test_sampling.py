@@ -90,6 +90,7 @@ def test_the_closed_forms_agree_with_sums_over_all_permutations(monkeypatch):
     cases = [make(np.random.default_rng(1)) for make in (structured.diagonal, structured.band_plus_constant)]
     cases += [structured.staircase(np.random.default_rng(1))]
     cases += [structured.blocks_plus_constant(np.array([3, 2, 2]), np.array([1.5, 4.0, 0.3]))]
+    cases += [structured.rings_through_a_hub(1, 6, 1)]
     diagonals = np.random.default_rng(1).random((7, 5))
     for cyclic in (False, True):
         cases += [
@@ -97,3 +98,10 @@ def test_the_closed_forms_agree_with_sums_over_all_permutations(monkeypatch):
         ]
     for matrix, truth in cases:
         assert truth == pytest.approx(np.log(matrix[np.arange(7), orders].prod(axis=1).sum()), abs=1e-10)
+
+
+def test_chains_that_get_stuck_leave_the_proven_bounds(monkeypatch):
+    monkeypatch.setattr(annealing, "_PATIENCE", 0)
+    found = pm.log_permanent(100 * np.eye(100) + 1, method="sampling", rtol=0.1, rng=0)
+    assert (found.method, found.kind) == ("bethe", "lower_bound")
+    assert 461 < found.value < 463.098 < found.value + found.error

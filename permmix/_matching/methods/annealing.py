@@ -38,7 +38,10 @@ _PATIENCE = 16  # a chain gives up if it draws no free slot in this many times t
 def log_probability(
     problem: Matching, target: float, budget: float, rng: np.random.Generator, to_beat: float
 ) -> Estimate[float] | None:
-    """Aim for a standard error of `target`. Gives None if the budget cannot bring it under `to_beat`."""
+    """Aim for a standard error of `target`. Gives None if the budget cannot bring it under `to_beat`.
+
+    The error is infinite if the chains got stuck, as when partial assignments far outnumber full ones.
+    """
     passes = 2 * _RUNS * problem.n
     affordable = budget / _STEP_COST / passes
     if affordable < _MIN_STEPS or 2 * problem.n / np.sqrt(budget / _STEP_COST) > to_beat:
@@ -48,24 +51,27 @@ def log_probability(
     if affordable > 4 * _PILOT_STEPS:
         # The pilot only sets the real run's length: stopping when the error looks small would flatter it.
         pilot = _estimate(problem, table, _PILOT_STEPS, rng)
-        wanted = _PILOT_MARGIN * _PILOT_STEPS * (pilot.error / max(target, 1e-12)) ** 2 if pilot else np.inf
+        wanted = _PILOT_MARGIN * _PILOT_STEPS * (pilot.error / max(target, 1e-12)) ** 2
         steps = float(np.clip(wanted, _PILOT_STEPS, affordable - _PILOT_STEPS))
     return _estimate(problem, table, steps, rng)
 
 
 def _estimate(
     problem: Matching, table: _AliasTable, mean_steps: float, rng: np.random.Generator
-) -> Estimate[float] | None:
+) -> Estimate[float]:
     """Run each chain from m = n down to 1 and up again, with about `mean_steps` steps at each level."""
     n, totals = problem.n, problem.totals
     shares = np.arange(1.0, n + 1) ** -_STEP_DECAY
     steps = np.ceil(mean_steps * shares / shares.mean()).astype(np.int64)
     rows = np.repeat(np.arange(len(problem.repeats)), problem.repeats)
-    # Runs by direction by level.
-    hits = np.array([_down_and_up(table, rows, totals, steps, rng) for _ in range(_RUNS)]) / steps
+    hits = np.zeros((_RUNS, 2, n))  # runs by direction by level
+    for run in range(_RUNS):
+        hits[run] = _down_and_up(table, rows, totals, steps, rng) / steps
+        if np.isnan(hits[run]).any():
+            break
     pooled = hits.mean(axis=(0, 1))
     if not (pooled > 0).all():
-        return None
+        return Estimate(0.0, np.inf, "sampling", "sampled")
     # To first order, each pass adds this much to the estimate of log Z_0.
     down, up = (hits / pooled - 1).sum(axis=2).T
     noise = np.std((down + up) / 2, ddof=1) / np.sqrt(_RUNS)
@@ -116,18 +122,20 @@ def _down_and_up(
 ) -> Floats:
     """Count the draws of a free slot in `steps[m − 1]` steps at each level m, on the way down and up.
 
-    The counts are NaN if the chain got stuck on the way down.
+    A draw counts as the share of its column's slots that are free, which is less noisy than 0 or 1. The
+    counts are NaN if the chain got stuck on the way down.
     """
     n, k = len(rows), len(totals)
-    first_slots = np.cumsum(totals) - totals
+    first_slots, free = np.cumsum(totals) - totals, totals.copy()
     holders = np.full(n, -1)  # the row in each slot, or −1
-    unplaced, filled = rows.copy(), np.empty(n, np.int64)  # the first m rows, and the first n − m slots
+    unplaced = rows.copy()  # of which the first m count
+    filled = np.empty((n, 2), np.int64)  # a slot and its column, of which the first n − m count
     hits = np.zeros((2, n))
     for stage in range(2 * n):
         rising = stage >= n
         m = stage - n + 1 if rising else n - stage
         descending = not rising and m > 1
-        step, wanted = 0, steps[m - 1]
+        step, wanted, count = 0, steps[m - 1], 0.0
         while step < wanted or descending:
             step += 1
             if step > wanted + _PATIENCE * steps[0]:
@@ -137,26 +145,30 @@ def _down_and_up(
             a = int(draw)
             if draw - a >= table[row, a, 0]:
                 a = int(table[row, a, 1])
+            if free[a] and step <= wanted:
+                count += free[a] / totals[a]
             slot = first_slots[a] + (int(rng.random() * totals[a]) if totals[a] > 1 else 0)
             unplaced[u], holders[slot] = holders[slot], row
             if unplaced[u] >= 0:
                 continue
-            filled[n - m] = slot
+            filled[n - m, 0], filled[n - m, 1] = slot, a
+            free[a] -= 1
             if step > wanted:  # The level is done, and this placement leads to the next one down.
                 unplaced[u] = unplaced[m - 1]
                 break
-            hits[int(rising), m - 1] += 1
-            unplaced[u] = _remove_one(holders, filled, n - m + 1, rng)
+            unplaced[u] = _remove_one(holders, free, filled, n - m + 1, rng)
+        hits[int(rising), m - 1] = count
         if rising and m < n:
-            unplaced[m] = _remove_one(holders, filled, n - m, rng)
+            unplaced[m] = _remove_one(holders, free, filled, n - m, rng)
     return hits
 
 
 @kernel(inline="always")
-def _remove_one(holders: Ints, filled: Ints, count: int, rng: np.random.Generator) -> int:
+def _remove_one(holders: Ints, free: Ints, filled: Ints, count: int, rng: np.random.Generator) -> int:
     """Empty a random one of the first `count` filled slots, and return the row that held it."""
     place = int(rng.random() * count)
-    slot = filled[place]
-    row = holders[slot]
-    holders[slot], filled[place] = -1, filled[count - 1]
+    slot, column = filled[place, 0], filled[place, 1]
+    row, holders[slot] = holders[slot], -1
+    free[column] += 1
+    filled[place, 0], filled[place, 1] = filled[count - 1, 0], filled[count - 1, 1]
     return row

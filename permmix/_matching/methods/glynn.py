@@ -15,7 +15,7 @@ from permmix._numerics.jit import kernel
 from permmix._numerics.types import Floats, Ints
 from permmix.results import Estimate
 
-_MAX_PICKS = 36
+_MAX_PICKS = 36  # a limit on time: each further pick doubles it
 
 # Cost model.
 _TERM_COST = 0.03  # for each column of each pattern of signs

@@ -17,7 +17,7 @@ from permmix.results import Estimate, Kind
 
 _MOVE_COST = 30.0  # cost model: of one kept move between two states
 _MAX_RECORDED_MOVES, _MAX_LAYER_ENTRIES = 2e7, 3e7  # limits on memory
-_EXACT = 1e-10  # a bound this tight is reported as exact
+_EXACT = 1e-10  # error allowance: a bound this tight is reported as exact
 
 # Error allowance: the look-ahead can underrate a state, so what is pruned counts this many times over.
 # benchmarks/calibration.py tests it.

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from permmix._matching.methods.winding import secondary_peak_depth
+from permmix._matching.methods.winding import longest_ring_depth, secondary_peak_depth
 from permmix._matching.problem import EPS, TINY, Marginals, Matching
 from permmix._matching.scaling import TOLERANCE, balance
 from permmix._numerics.laplacian import resistances
@@ -94,11 +94,13 @@ class Normal:
     def peak_depth(self) -> float:
         """How far the characteristic function's highest secondary peak is below its main one, in logs."""
         problem = self.problem
-        # A line has no ring, and the two sides of a ring of resistance R are R/4 apart.
-        if problem.ordered or 2 * np.pi**2 > _MAX_PEAK_DEPTH * 4 * self.excess_resistance.max():
+        if problem.ordered or len(problem.totals) < 3:  # A line has no ring.
             return _MAX_PEAK_DEPTH
-        depth = secondary_peak_depth(problem.coupling, self.resistances, problem.laplacian_modes)
-        return min(depth, _MAX_PEAK_DEPTH)
+        least = longest_ring_depth(self.excess_resistance.max())
+        if least > _MAX_PEAK_DEPTH:
+            return _MAX_PEAK_DEPTH
+        found = secondary_peak_depth(problem.coupling, self.resistances, problem.laplacian_modes)
+        return min(found, least) if np.isfinite(found) else _MAX_PEAK_DEPTH
 
     @property
     def valid(self) -> bool:

@@ -4,6 +4,8 @@ Each particle makes the picks one after another, steered and weighted by the loo
 where those are good, as `lookahead.lookahead_error` measures: elsewhere its error is understated.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -23,7 +25,15 @@ _PILOT_MARGIN = 1.6  # the real run is this much longer than the pilot says it m
 _MIN_EFFECTIVE_SHARE = 0.7  # particles are resampled when their effective number falls below this share
 _LOG_EVERY, _RESAMPLE_EVERY, _SHORT_RUN = 4, 16, 256  # in picks; a short run may resample at every log
 
-_MAX_LOG_VARIANCE = 0.5  # error allowance: past this, the runs are too skewed to average
+# Error allowances, tested by benchmarks/calibration.py.
+_MAX_LOG_VARIANCE = 0.5  # on a line, runs whose logs vary more than this are taken to be log-normal
+_MIN_EFFECTIVE_RUNS = 0.4  # as a share of the runs; if fewer carry the mean, their spread proves nothing
+
+
+class _Combined(NamedTuple):
+    log_mean: float
+    error: float
+    reliable: bool  # whether the error can be trusted
 
 
 def log_probability(
@@ -40,34 +50,43 @@ def log_probability(
 
     expected_leaving = float(problem.repeats @ problem.leaving.sum(axis=1))
 
-    def runs(samples: float) -> tuple[float, float, int]:
+    def run_particles(samples: float) -> tuple[_Combined, int]:
         particles = int(np.clip(samples // _RUNS, _MIN_PARTICLES, _MAX_PARTICLES))
         count = max(_RUNS, int(samples // particles))
-        mean, error = _combine(np.array([_run(plan, width, particles, rng) for _ in range(count)]))
+        logs = np.array([_run(plan, width, particles, rng) for _ in range(count)])
+        result = _combine(logs, problem.ordered)
         # A pick too rare to have shown up weighs about one particle, or less.
-        return mean, np.hypot(error, min(0.5 / (particles * count), expected_leaving)), particles * count
+        unseen = min(0.5 / (particles * count), expected_leaving)
+        return result._replace(error=np.hypot(result.error, unseen)), particles * count
 
-    mean, error, used = runs(min(_PILOT_SHARE * affordable, _MAX_PILOT_PARTICLES))
+    result, used = run_particles(min(_PILOT_SHARE * affordable, _MAX_PILOT_PARTICLES))
     # The pilot only sets the size of the real run: stopping when the error looks small would flatter it.
-    if error * np.sqrt(used / affordable) > to_beat:
+    if result.error * np.sqrt(used / affordable) > to_beat:
         return None
     if affordable > 2 * used:
-        mean, error, _ = runs(
-            np.clip(_PILOT_MARGIN * used * (error / max(target, 1e-12)) ** 2, used, affordable - used)
+        wanted = (
+            _PILOT_MARGIN * used * (result.error / max(target, 1e-12)) ** 2 if result.reliable else np.inf
         )
-    error = float(np.hypot(error, plan.dropped)) + 1e-15 * abs(start) + 1e-14
-    return Estimate(start + mean, error, "sampling", "sampled") if np.isfinite(error) else None
+        result, _ = run_particles(np.clip(wanted, used, affordable - used))
+    if not result.reliable:
+        return None
+    error = float(np.hypot(result.error, plan.dropped)) + 1e-15 * abs(start) + 1e-14
+    return Estimate(start + result.log_mean, error, "sampling", "sampled")
 
 
-def _combine(logs: Floats) -> tuple[float, float]:
-    """Estimate the log of the runs' common mean, and its standard error."""
+def _combine(logs: Floats, on_a_line: bool) -> _Combined:
+    """Estimate the log of the runs' common mean. A run whose particles all died has a log of −inf."""
     if not np.isfinite(logs).any():
-        return -np.inf, np.inf
-    if np.isfinite(logs).all() and (variance := logs.var(ddof=1)) > _MAX_LOG_VARIANCE:
-        # A long run's log is a sum of many local terms, so it is near normal.
-        return logs.mean() + variance / 2, np.sqrt(variance / len(logs) + variance**2 / 2 / (len(logs) - 1))
+        return _Combined(-np.inf, np.inf, False)
+    runs = len(logs)
+    if on_a_line and np.isfinite(logs).all() and (variance := logs.var(ddof=1)) > _MAX_LOG_VARIANCE:
+        # A long run's log is then a sum of many local terms, so it is near normal.
+        error = np.sqrt(variance / runs + variance**2 / 2 / (runs - 1))
+        return _Combined(logs.mean() + variance / 2, error, True)
     scaled = np.exp(logs - logs.max())
-    return logs.max() + np.log(scaled.mean()), scaled.std(ddof=1) / scaled.mean() / np.sqrt(len(logs))
+    reliable = scaled.sum() ** 2 / (scaled**2).sum() >= _MIN_EFFECTIVE_RUNS * runs
+    error = scaled.std(ddof=1) / scaled.mean() / np.sqrt(runs)
+    return _Combined(logs.max() + np.log(scaled.mean()), error, reliable)
 
 
 @kernel

@@ -15,7 +15,7 @@ from permmix._numerics.stirling import log_poisson_peak
 from permmix._numerics.types import Floats, Ints
 from permmix.results import Estimate
 
-_EXACT = 1e-10  # a bound this tight is reported as exact
+_EXACT = 1e-10  # error allowance: a bound this tight is reported as exact
 
 # Error allowance: a cut's crossings are summed within 7√F + 14 of its flow F. Their weights fall like the
 # square of a Poisson law's, so the rest is under exp(−49).

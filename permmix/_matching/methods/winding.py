@@ -5,7 +5,10 @@ M is the coupling, and d_ab is t_a − t_b wrapped into [−π, π]. The main pe
 form a ring, t can also wind once around it, at a cost of only 2π² over the ring's resistance. That peak says
 that a whole number of picks flows around the ring, which a normal law ignores.
 
-The search for such peaks is a heuristic, tested by benchmarks/calibration.py.
+Several rings have a peak each, and the search, which is a heuristic, may find only a combination of them. So
+once it finds any peak, the depth is taken from the longest ring that the graph could hold. With several rings
+that is at most half of any one's depth, which leaves room for their number. benchmarks/calibration.py tests
+this.
 """
 
 import numpy as np
@@ -13,24 +16,35 @@ import numpy as np
 from permmix._numerics.types import Floats
 
 # Search heuristics.
-_STARTS = 8
+_MODE_STARTS, _RANDOM_STARTS = 4, 4
 _MAX_STEPS = 12
 _SAME_PEAK = 1e-3  # angles that all differ by less than this are the main peak
 
 
-def secondary_peak_depth(links: Floats, resistances: Floats, laplacian_modes: Floats) -> float:
-    """Find the least E at a secondary peak, or inf if none is found.
+def longest_ring_depth(largest_resistance: float) -> float:
+    """Give E for a ring whose opposite sides are this far apart, which is a quarter of its resistance."""
+    return np.pi**2 / 2 / max(largest_resistance, 1e-300)
 
-    The slowest modes of a ring's Laplacian are a cosine and a sine. So each search starts from the angle
-    between two neighbouring columns of `laplacian_modes`, which are its eigenvectors in ascending order.
-    """
+
+def secondary_peak_depth(links: Floats, resistances: Floats, laplacian_modes: Floats) -> float:
+    """Find the least E at a secondary peak, or inf if none is found."""
     depth = np.inf
-    for mode in range(1, min(_STARTS + 1, len(links) - 1)):
-        angles = np.arctan2(laplacian_modes[:, mode + 1], laplacian_modes[:, mode])
+    for angles in _starting_angles(laplacian_modes):
         differences = _descend(links, resistances, angles)
         if np.abs(differences).max() > _SAME_PEAK:
             depth = min(depth, float((links * differences**2).sum()) / 4)
     return depth
+
+
+def _starting_angles(modes: Floats) -> list[Floats]:
+    """Make smooth angles that are likely to wind, from the Laplacian's eigenvectors in ascending order.
+
+    The slowest modes of one ring are a cosine and a sine. Random sums of slow modes also find other rings.
+    """
+    k = len(modes)
+    starts = [np.arctan2(modes[:, j + 1], modes[:, j]) for j in range(1, min(_MODE_STARTS + 1, k - 1))]
+    weights = np.random.default_rng(0).normal(size=(_RANDOM_STARTS, 2, k - 1)) / np.arange(1, k)
+    return starts + [np.arctan2(*(pair @ modes[:, 1:].T)) for pair in weights]
 
 
 def _descend(links: Floats, resistances: Floats, angles: Floats) -> Floats:
