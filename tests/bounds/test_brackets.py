@@ -100,7 +100,7 @@ def test_extreme_sizes_have_their_closed_forms():
     [
         gaussian(1e6),
         rates(1e12),
-        *(pytest.param(pm.Ball(*shape), marks=pytest.mark.slow) for shape in ((1, 1e6), (2, 1e3))),
+        pytest.param(pm.Ball(1, 1e6), marks=pytest.mark.slow),
     ],
     ids=str,
 )
@@ -108,9 +108,15 @@ def test_a_class_too_large_for_a_witness_gets_both_ends(space):
     worst = pm.worst_case(space, 1e12)
     assert worst.witness is None
     assert worst.even_grid.atoms * worst.even_grid.count <= 1e12
-    assert worst.lower <= worst.upper < (6 if isinstance(space, pm.Ball) else 4) * worst.lower
+    assert worst.lower <= worst.upper < 4 * worst.lower
     with pytest.raises(ValueError, match="too large to list"):
         worst.witness_value()
+
+
+@pytest.mark.slow
+def test_a_huge_discs_lattice_passes_all_that_2000_atoms_could_give():
+    worst = pm.worst_case(pm.Ball(2, 1000), 1e12)
+    assert 2000 * np.log(2 * np.pi * 1e12) / 2 < worst.lower < worst.upper
 
 
 def test_the_lower_end_barely_drops_where_the_witness_becomes_too_large():
