@@ -6,7 +6,7 @@ Describe n parameters with a `Mixture`, and pass it to `spectrum`, `log1p_chi2` 
 
 from permmix import bounds, designs, estimators
 from permmix._expansion import conductance, expansion
-from permmix.bounds import WorstCase, capacity, partition_diameter, worst_case
+from permmix.bounds import WorstCase, capacity, log1p_chi2_bracket, partition_diameter, worst_case
 from permmix.chi2 import log1p_chi2
 from permmix.decisions import (
     Comparison,
@@ -74,6 +74,7 @@ __all__ = [
     "kl_bound",
     "kl_divergence",
     "log1p_chi2",
+    "log1p_chi2_bracket",
     "log_permanent",
     "overlap_matrix",
     "partition_diameter",

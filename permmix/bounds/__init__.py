@@ -2,6 +2,7 @@
 
 from permmix.bounds import rates
 from permmix.bounds._capacity import Capacity, capacity
+from permmix.bounds._mixture_bracket import log1p_chi2_bracket
 from permmix.bounds._worst_case import WorstCase, worst_case
 from permmix.bounds.cells import Partition
 from permmix.bounds.mixture_bounds import (
@@ -32,6 +33,7 @@ __all__ = [
     "diameter_bound",
     "eigenvalue_bound",
     "eigenvalue_caps",
+    "log1p_chi2_bracket",
     "partition_diameter",
     "permutation_bound",
     "product_bound",

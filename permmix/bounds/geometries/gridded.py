@@ -10,7 +10,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import scipy
 
 from permmix._numerics.types import Floats
 from permmix.bounds.cells import Partition, best_runs, least_diameter
@@ -24,19 +23,16 @@ from permmix.bounds.geometries.equal_counts import (
 )
 from permmix.bounds.geometries.interval.tabulated import TabulatedLine
 from permmix.bounds.geometries.interval.witnesses import limit_on_line, search_on_line
+from permmix.bounds.geometries.member_grid import FINE, MemberGrid, member_grid
 from permmix.bounds.geometries.small_n_search import MAX_SMALL_N, optimise_on_grid
 from permmix.bounds.witness import Witness, best, certify, information
-from permmix.families import Family
-from permmix.families._quadrature.integrands import renyi_from
 from permmix.mixture import Mixture
 from permmix.spaces import Interval
 
 # Search heuristics.
-_MIN_MEMBERS, _MAX_MEMBERS = 17, 129  # members in the grid
-_ROUNDS = 24  # of refining it
 _MAX_SEARCH_NODES = 30000  # of quadrature, past which atoms stay on the grid
 _MAX_STEP = 100.0  # the Rényi divergence that mutually singular neighbours count as
-_FINE, _COARSE = 0.02, 0.7  # neighbours' Rényi divergence: enough, and too much to say anything between them
+_COARSE = 0.7  # a Rényi divergence between neighbours past which nothing is said of the members between them
 
 # Error allowances. The Hellinger distance H between two members is a norm of differences of √density, so
 # rounding in the densities moves it by an absolute amount, however small the class is.
@@ -44,42 +40,6 @@ _DENSITY_ROUNDING = 2e-14  # on H: about 100 ulps in each log-density
 _ROUGH_QUADRATURE = 1e-4  # relative, on H²: the most that a rough channel is allowed to err by
 _LOG_MASS_ROUNDING = 1e-11
 _HAZARD_MARGIN = 0.05  # relative: for slopes between two members, and between two nodes, that the grid misses
-
-
-@dataclass(frozen=True)
-class _Grid:
-    members: Floats
-    log_masses: Floats  # members by nodes
-    renyi: Floats
-
-    @cached_property
-    def roots(self) -> Floats:
-        return np.exp(self.log_masses / 2)
-
-    @property
-    def arc(self) -> Floats:
-        """Each member's place along the Hellinger arc."""
-        return np.append(0, np.cumsum(np.sqrt(-np.expm1(-np.diag(self.renyi, 1))) + 1e-12))
-
-
-def _measured(family: Family, members: Floats) -> _Grid:
-    channel = Mixture(family, members).channel(rough=True)
-    logs = channel.log_masses().T / 2
-    roots = np.exp(logs)
-    if len(channel.patches) > 1:  # far members then share no nodes
-        return _Grid(members, 2 * logs, family.pairwise_renyi(members))
-    # One quadrature serves every pair. Affinities that underflow are summed again from logs.
-    shared = roots @ roots.T
-    log_shared = np.log(np.maximum(shared, 1e-200))
-    for a, faint in enumerate(shared < 1e-200):
-        log_shared[a, faint] = np.logaddexp.reduce(logs[a] + logs[faint], axis=1)
-    return _Grid(
-        members,
-        2 * logs,
-        renyi_from(
-            scipy.spatial.distance.squareform(scipy.spatial.distance.pdist(roots, "sqeuclidean")), log_shared
-        ),
-    )
 
 
 @dataclass(frozen=True)
@@ -167,7 +127,7 @@ class GriddedGeometry(Geometry):
     def _distance_error(self) -> float:
         """The absolute error allowed on a Hellinger distance: rounding, and two quadratures' difference."""
         ends = Mixture(self.space.family, [self.space.low, self.space.high])
-        if self._grid.renyi[0, -1] > _FINE:
+        if self._grid.renyi[0, -1] > FINE:
             return _DENSITY_ROUNDING
         channel = ends.channel()
         fine = np.linalg.norm(np.diff(np.exp(channel.log_masses() / 2), axis=1))
@@ -183,18 +143,8 @@ class GriddedGeometry(Geometry):
         return float(max(value ** (1 / power) - self._distance_error, 0.0) ** power)
 
     @cached_property
-    def _grid(self) -> _Grid:
-        """The ends, and midpoints between neighbours until these are close in law."""
-        grid = _measured(self.space.family, np.unique(self.space.from_unit(np.linspace(0, 1, _MIN_MEMBERS))))
-        for _ in range(_ROUNDS):
-            members, steps = grid.members, np.diag(grid.renyi, 1)
-            wide = np.flatnonzero(steps >= max(_FINE, steps.max() / 8))
-            wide = wide[np.argsort(-steps[wide], kind="stable")[: _MAX_MEMBERS - len(members)]]
-            finer = np.union1d(members, members[wide] / 2 + members[wide + 1] / 2)
-            if len(finer) == len(members):
-                break
-            grid = _measured(self.space.family, finer)
-        return grid
+    def _grid(self) -> MemberGrid:
+        return member_grid(self.space)
 
     def _capacity(self, run: slice) -> float:
         """The envelope bound of step 5, in a form that does not cancel."""
