@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import svdvals
 
 from permmix._numerics.types import Floats, Ints
-from permmix.families import ScalarFamily
+from permmix.families import Gaussian, ScalarFamily
 from permmix.flows import centred_factor
 from permmix.mixture import MAX_ATOMS, Mixture
 from permmix.results import Estimate
@@ -67,6 +67,8 @@ def group(mixture: Mixture, rtol: float, method: str | None = None) -> Grouping 
     A mixture that can be solved ungrouped is left if the caller named a `method`, or if grouping would save
     under half of its atoms. A larger one gets the finest affordable grouping, whatever its error.
     """
+    if mixture.atoms.shape[1:] == (1,) and isinstance(mixture.family, Gaussian):  # a table with one column
+        mixture = Mixture(mixture.family, mixture.atoms[:, 0], mixture.counts)
     distinct, family = mixture.distinct, mixture.family
     k = len(distinct.atoms)
     optional = k <= MAX_ATOMS

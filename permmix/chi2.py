@@ -79,10 +79,10 @@ def summed_log1p_chi2(mixture: Mixture) -> Estimate[float] | None:
 
 def _ungrouped(mixture: Mixture, effort: Effort) -> Estimate[float]:
     method = effort.method
+    if len(mixture.distinct.atoms) == 1:
+        return Estimate(0.0, 0.0, method or "series", "exact")
     channel = mixture.channel()
     h = channel.counts
-    if len(h) == 1:
-        return Estimate(0.0, 0.0, method or "series", "exact")
     transitions = np.exp(log_flows(channel)) / h[:, None]
     if method == "series" or (method is None and transitions.trace() - 1 < _SERIES_TRACE):
         series = series_log1p_chi2(centred_factor(channel), h)

@@ -35,7 +35,7 @@ class Spectrum:
     ----------
     eigenvalues : numpy.ndarray
         One for each atom, descending from λ₁ = 1. The n×n matrix's others are 0. One below 1e-26 λ₂ cannot
-        be resolved, and is given as 0.
+        be resolved, and is given as 0. If the atoms were grouped, these are only the leading ones.
     log_gaps : numpy.ndarray
         log(1 − λ) for λ₂, λ₃, …. These stay accurate where λ rounds to 1.
     error : float
@@ -107,10 +107,10 @@ def spectrum(mixture: Mixture) -> Spectrum:
     array([-799.31])
     """
     check_mixture(mixture)
-    size = len(mixture.atoms)
     grouping = group(mixture, _GROUPING_RTOL) if len(mixture.distinct.atoms) > MAX_ATOMS else None
     if grouping is None:
-        return _ungrouped(mixture, size)
+        return _ungrouped(mixture, len(mixture.atoms))
+    size = len(grouping.finer.atoms)
     fine = _ungrouped(grouping.finer, size)
     coarse = _ungrouped(grouping.mixture, size).log_gaps
     differs = fine.log_gaps != coarse  # Both may be −inf.

@@ -204,21 +204,6 @@ class Family(_ChecksArguments, ABC):
         """
         raise NotImplementedError(f"{self!r} has no formulas for TV, KL and χ²")
 
-    def regret_transfer(self, atoms: Floats) -> tuple[float, Floats] | None:
-        """Give the less noisy mixture whose log(1 + χ²), times a factor, bounds the regret gap (Section 3).
-
-        Parameters
-        ----------
-        atoms : numpy.ndarray
-            The mixture's atoms.
-
-        Returns
-        -------
-        tuple or None
-            The factor and that mixture's atoms, or None where the paper proves no such bound.
-        """
-        return None
-
     def rare_event_loss(self, atoms: Floats) -> float:
         """Return the squared error that one unusual observation may cost an estimator.
 

@@ -98,13 +98,6 @@ class Gaussian(ScalarFamily):
         apart = np.hypot.reduce(np.abs(np.atleast_1d(first - second))) / self.sigma
         return {"tv": erf(apart / np.sqrt(8)), "kl": apart**2 / 2, "chi2": np.expm1(apart**2)}
 
-    def regret_transfer(self, atoms: Floats) -> tuple[float, Floats] | None:
-        """Eqs. 40 to 42, with the variance bound (h² + σ²)/4 in Lemma 3.1. They are for scalar means."""
-        if atoms.ndim > 1:
-            return None
-        half = float(np.ptp(atoms)) / 2
-        return 2 * (half**2 + self.sigma**2), np.sqrt(2) * (atoms - (atoms.min() + half))
-
     def rare_event_loss(self, atoms: Floats) -> float:
         return 10 * self.sigma**2
 

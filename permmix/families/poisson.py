@@ -89,11 +89,6 @@ class Poisson(ScalarFamily):
             "chi2": float(np.expm1((first - second) ** 2 / second)),
         }
 
-    def regret_transfer(self, atoms: Floats) -> tuple[float, Floats]:
-        """Eqs. 43 and 47, with Lemma 3.2."""
-        top = float(atoms.max())
-        return 2 * top * (top + 2), 2 * atoms
-
     def rare_event_loss(self, atoms: Floats) -> float:
         return 10 * max(atoms.max(), 1)
 
