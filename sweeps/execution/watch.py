@@ -1,6 +1,7 @@
 """Records, in a worker, the files and environment variables that a user's code reads.
 
-Python's audit events report opens and listings. `os_hooks` adds looks at a path or at the environment.
+Python's audit events report opens and listings. `os_hooks` adds looks at a path or at the environment,
+and the paths that libraries pass to compiled code. Forked children report back through `fork_log`.
 
 Code may keep what it has read, and use it at a later point or in another measure. So a result rests on all
 that its process has read so far, for any measure that shares a module of the user's with it.
@@ -8,16 +9,20 @@ that its process has read so far, for any measure that shares a module of the us
 
 import functools
 import os
+import stat
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
-from sweeps.execution.os_hooks import report_lookups, report_variables
+from sweeps.execution.after_call import when_resumed
+from sweeps.execution.fork_log import ForkLog
+from sweeps.execution.os_hooks import report_conversions, report_lookups, report_spawns, report_variables
 from sweeps.plan.inputs import (
     ABSENT,
     MIXED,
@@ -30,6 +35,8 @@ from sweeps.plan.inputs import (
     label,
     merge,
     module_folder,
+    words_in,
+    words_in_file,
 )
 from sweeps.plan.modules import OWN_PACKAGES, find_module, is_local
 
@@ -47,7 +54,10 @@ class _Record:
     inputs: Inputs = field(default_factory=dict)
     strings: Inputs = field(default_factory=dict)
     written: set[Path] = field(default_factory=set)
-    written_or_above: set[Path] = field(default_factory=set)  # those paths and the folders above them
+    matched: set[Path] = field(default_factory=set)  # written paths that have been matched with the strings
+    outputs: set[str] = field(default_factory=set)  # the labels of the strings and targets that name those
+    searched: set[Path] = field(default_factory=set)  # for the names of other files
+    passed_on: set[Path] = field(default_factory=set)  # to compiled code or a program, which left them alone
     reread: set[Path] = field(default_factory=set)  # written and then read, since the last report
     # Written because they were found absent, and so perhaps for compiled code to read.
     supplied: set[Path] = field(default_factory=set)
@@ -62,19 +72,24 @@ class Watcher:
         self._reader: Reader | None = None
         self._thread = threading.local()
         self._newly_absent: set[str] = set()
+        self._fork_log = ForkLog()
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._on_open,
             "os.listdir": self._on_listing,
             "os.scandir": self._on_listing,
             "os.mkdir": lambda path, *_: self._on_write(path),
             "os.rename": lambda _, target, *__: self._on_write(target),
-            "sqlite3.connect": self._on_look,
+            "sqlite3.connect": self._on_database,
             "ctypes.dlopen": self._on_look,
-            "subprocess.Popen": lambda _, words, *__: self._on_command(words),
+            "subprocess.Popen": lambda _, words, folder, __: self._on_command(words, folder),
+            "os.posix_spawn": lambda _, words, __: self._on_command(words),
+            "os.exec": lambda _, words, __: self._on_command(words),
             "os.system": lambda command: self._on_command([command]),
         }
         sys.addaudithook(self._audit)
         report_lookups(functools.partial(self._notice, self._on_look))
+        report_conversions(functools.partial(self._notice, self._on_passing))
+        report_spawns(functools.partial(self._notice, self._on_spawn))
         report_variables(functools.partial(self._notice, self._on_variable))
 
     def inspector(self, reader: Reader) -> Inspector:
@@ -107,6 +122,7 @@ class Watcher:
 
     def inputs(self, reader: Reader) -> Inputs:
         """Everything on which the reader's results so far may rest."""
+        self._receive_from_forks()
         related = {other: record for other, record in self._records.items() if other.modules & reader.modules}
         for other, record in related.items():
             for path in filter(os.path.isfile, record.reread | record.supplied):
@@ -115,13 +131,27 @@ class Watcher:
             record.supplied.clear()
         own = self._records[reader]
         inputs = merge([own.strings, *(record.inputs for record in related.values())])
-        written = [record.written_or_above for record in related.values() if record.written]
-        if not written:
-            return inputs
-        for key in [key for key in inputs if key.startswith(("string|", "target|"))]:
-            if any(_is_among(place, paths) for place in own.inspector.places(key) for paths in written):
-                inputs[key] = WRITTEN
-        return inputs
+        if new := {path for record in related.values() for path in record.written} - own.matched:
+            keys = [key for key in inputs if key.startswith(("string|", "target|"))]
+            own.outputs |= self.inspector(reader).outputs(keys, new)  # A new one sees the new folders too.
+            own.matched |= new
+        return inputs | dict.fromkeys(own.outputs, WRITTEN)
+
+    def _receive_from_forks(self) -> None:
+        records = {id(record): record for record in self._records.values()}
+        for address, event, *details in self._fork_log.receive():
+            record = records[address]
+            if event == "write":
+                self._store_write(record, Path(details[0]), details[1])
+            elif event == "reread":
+                record.reread.add(Path(details[0]))
+            elif (path := record.inspector.path(details[0])) and self._is_written(path):
+                record.reread.add(path)  # The child did not know what other processes had written.
+            else:
+                self._store_state(record, *details)
+
+    def _is_written(self, path: Path) -> bool:
+        return any(path in record.written for record in self._records.values())
 
     @property
     def _current(self) -> tuple[Reader, _Record]:
@@ -160,30 +190,69 @@ class Watcher:
                 record.supplied.discard(path)
             elif record.inputs.get(self._labels("path", path, given, reader)[0]) == ABSENT:
                 record.supplied.add(path)
+                self._fork_log.send(id(record), "reread", str(path))
             self._on_write(given)
-        elif any(path in other.written for other in self._records.values()):
+        elif self._is_written(path):
             record.reread.add(path)
+            self._fork_log.send(id(record), "reread", str(path))
         elif flags & os.O_APPEND:  # a log that the code may read too
             self._store(record, self._labels("reread", path, given, reader))
             self._on_write(given)
         else:
             self._store(record, self._labels("file", path, given, reader))
+            self._on_text(path)
+
+    def _on_text(self, path: Path) -> None:
+        """A settings file may name other files, for compiled code to read."""
+        _, record = self._current
+        if path not in record.searched:
+            record.searched.add(path)
+            names = [word for word in words_in_file(path) if "." in word or "/" in word]
+            for named in filter(os.path.isfile, {*map(Path, names), *(path.parent / name for name in names)}):
+                self._on_look(named)
 
     def _on_write(self, given: Any) -> None:
         reader, record = self._current
         if (path := self._data_path(given)) and path not in record.written:
-            record.written.add(path)
-            normal = Path(os.path.normpath(path))
-            record.written_or_above.update([normal, *normal.parents])
-            for key in record.inputs.keys() & self._labels("path", path, given, reader):
-                record.inputs[key] = WRITTEN
+            self._store_write(record, path, self._labels("path", path, given, reader))
 
-    def _on_look(self, given: Any) -> None:
+    def _on_look(self, given: Any, kind: str = "path") -> None:
         reader, record = self._current
         path = self._data_path(given)
         # `Path(__file__).resolve()` looks at a module without reading its comments.
         if path and path not in record.written and path not in _fingerprinted(reader):
-            self._store(record, self._labels("path", path, given, reader))
+            self._store(record, self._labels(kind, path, given, reader))
+
+    def _on_database(self, given: Any) -> None:
+        name = os.fsdecode(given)
+        self._on_look(unquote(urlsplit(name).path) if name.startswith("file:") else name, "database")
+
+    def _on_passing(self, given: Any) -> None:
+        """Compiled code or a program is given a path. It is an input, unless that call changes it."""
+        reader, record = self._current
+        path = self._data_path(given)
+        if path is None or not os.path.isdir(path.parent):  # A URL ends here, with any password in it.
+            return
+        if path in record.written:
+            return
+        before = _versions(path, record.inspector)
+        settle = functools.partial(self._notice, self._after_passing, path, given, before, by_anyone=True)
+        if not when_resumed(_users_frame(reader), settle):
+            self._after_passing(path, given, before)
+
+    def _after_passing(self, path: Path, given: Any, before: dict[Path, Any]) -> None:
+        _, record = self._current
+        after, start = _versions(path, record.inspector), Path(os.fsdecode(given))
+        if changed := [name for name in after if after[name] != before.get(name)]:
+            for name in {Path(), *changed}:
+                self._on_write(start / name)
+            record.reread |= record.passed_on & {path}  # It was read first, and so is no mere log.
+            return
+        record.passed_on.add(path)
+        for name in after:
+            self._on_look(start / name)
+        for folder in {name.parent for name in after if name.parts}:
+            self._on_listing(start / folder)
 
     def _on_listing(self, given: Any) -> None:
         reader, record = self._current
@@ -191,12 +260,30 @@ class Watcher:
         if path := self._data_path(given):
             self._store(record, self._labels("folder", path, given, reader))
 
-    def _on_command(self, words: Any) -> None:
-        """Another program's reading is not seen, but its arguments may name the files."""
+    def _on_command(self, arguments: Any, folder: Any = None) -> None:
+        """Another program may read any variable, and any file that its command or its script names."""
+        _, record = self._current
+        self._store(record, [label("inherited", "")])
+        start, texts = Path(os.fsdecode(folder or "")), set(map(os.fsdecode, arguments))
+        words = texts | words_in("\n".join(texts))
+        for script in [start / word for word in words if self._data_path(start / word)]:
+            words |= words_in_file(script)
+        for name in filter(is_users_variable, words & self._environment.keys()):
+            self._on_variable(name)
+            words.add(self._environment[name])  # It may name the program's output.
         for word in words:
-            for part in {os.fsdecode(word), *os.fsdecode(word).split()}:
-                if os.path.isfile(part):
-                    self._on_look(part)
+            if os.path.isfile(start / word):
+                self._on_passing(start / word)
+            elif word and not os.path.exists(start / word):
+                settle = functools.partial(self._notice, self._on_made, start / word, by_anyone=True)
+                when_resumed(_users_frame(self._current[0]), settle)
+
+    def _on_made(self, given: Path) -> None:
+        if os.path.exists(given):
+            self._on_write(given)
+
+    def _on_spawn(self) -> None:
+        self._store_state(self._current[1], label("spawned", ""), MIXED)
 
     def _on_module(self, file: str | None) -> None:
         """Code that is run by path, or imported by a computed name, counts as a file."""
@@ -233,11 +320,22 @@ class Watcher:
 
     def _store(self, record: _Record, labels: list[str]) -> None:
         for key in labels:
-            state = record.inspector.state(key)
-            if key not in record.inputs and state == ABSENT:
-                self._newly_absent.add(key)
-            if record.inputs.setdefault(key, state) not in (state, WRITTEN):
-                record.inputs[key] = MIXED
+            self._store_state(record, key, record.inspector.state(key))
+
+    def _store_state(self, record: _Record, key: str, state: str) -> None:
+        if record.inputs.get(key) != state:
+            self._fork_log.send(id(record), "read", key, state)
+        if key not in record.inputs and state == ABSENT:
+            self._newly_absent.add(key)
+        if record.inputs.setdefault(key, state) not in (state, WRITTEN):
+            record.inputs[key] = MIXED
+
+    def _store_write(self, record: _Record, path: Path, looks: list[str]) -> None:
+        """Note a written path, and cancel the looks at it, which have these labels."""
+        self._fork_log.send(id(record), "write", str(path), looks)
+        record.written.add(path)
+        for key in record.inputs.keys() & looks:
+            record.inputs[key] = WRITTEN
 
 
 @functools.cache
@@ -268,10 +366,24 @@ def _absolute(given: Any) -> Path | None:
     return Path(os.fsdecode(given)).absolute()
 
 
-def _is_among(place: Path, paths: set[Path]) -> bool:
-    """Whether a path, or a pattern with `*`, is or matches one of `paths`."""
-    normal = os.path.normpath(place)
-    return any(path.match(normal) for path in paths) if "*" in normal else Path(normal) in paths
+def _users_frame(reader: Reader) -> FrameType | None:
+    """The innermost call of the user's code in this thread."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_globals.get("__name__") not in reader.modules:
+        frame = frame.f_back
+    return frame
+
+
+def _versions(path: Path, inspector: Inspector) -> dict[Path, tuple[int, ...] | None]:
+    """What a write would change, for a path and the files below it, by their paths relative to it."""
+    versions: dict[Path, tuple[int, ...] | None] = {}
+    for file in (path, *inspector.files_below(path)):
+        versions[name := file.relative_to(path)] = None
+        with suppress(OSError, ValueError):
+            status = os.stat(file)
+            is_file = stat.S_ISREG(status.st_mode)
+            versions[name] = (status.st_ino, status.st_size, status.st_mtime_ns) if is_file else ()
+    return versions
 
 
 @functools.cache

@@ -5,8 +5,11 @@ An input has a label, `kind|module|name`, and a state, which is a digest and nev
 file       a file that was opened for reading
 path       a path that was looked up, as by `os.path.exists`
 reread     a file that the code wrote and then read, as it stood when the batch ended
+database   an SQLite file, with its write-ahead log
 folder     a folder that was listed
 variable   an environment variable; with no name, the list of all their names
+inherited  the whole environment, as another program is given it
+spawned    whatever a process that cannot be watched has read; its state is always MIXED
 target     the file that an environment variable names
 string     whatever a string in the code or the settings names; here `name` is the string's digest
 
@@ -15,6 +18,7 @@ A path is relative to the folder that holds `module`, or to the working folder i
 
 import hashlib
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -35,6 +39,15 @@ MIXED = "mixed"  # Seen in two states. No later state equals this one.
 
 # A cost limit: inside a folder that a string names, a larger file counts by its size and time.
 _MAX_HASHED_IN_FOLDER = 2**20
+# A cost limit: a larger file is not searched for the names of other files.
+_MAX_SEARCHED = 2**18
+# How the names start of variables that describe a login, a batch job or the sweep's own processes. They
+# differ between runs, so another program is taken to read them only if its command or script names them.
+_SESSION_VARIABLES = (
+    *("PWD", "OLDPWD", "SHLVL", "TERM", "TMUX", "SSH_", "XDG_SESSION_", "SLURM_", "PBS_"),
+    *("MLFLOW_", "MPLCONFIGDIR", "MPL_IGNORE_SYSTEM_FONTS", "AWS_EC2_METADATA_DISABLED"),
+)
+_SET_BY_RAY = ("KMP_INIT_AT_FORK", "PYTHONBREAKPOINT", "SPT_NOENV")
 
 
 def label(kind: str, name: str, module: str = "") -> str:
@@ -55,7 +68,7 @@ def merge(records: Iterable[Inputs]) -> Inputs:
 
 def is_users_variable(name: str) -> bool:
     """False for the variables that Ray, the shell or the sweep itself sets for each process."""
-    return not name.startswith("RAY_") and name not in ("_", "PYTHONPATH", *ONE_THREAD)
+    return not name.startswith("RAY_") and name not in ("_", "PYTHONPATH", *ONE_THREAD, *_SET_BY_RAY)
 
 
 def module_folder(name: str) -> Path | None:
@@ -82,6 +95,10 @@ class Reader:
         kind, _, name = key.split("|", 2)
         if kind == "variable":
             return f"the environment variable {name}" if name else "the environment"
+        if kind == "inherited":
+            return "the environment"
+        if kind == "spawned":
+            return "what a spawned process may have read"
         if kind == "target":
             return f"the file named by {name}"
         return self.strings_by_label.get(key, name)
@@ -97,17 +114,40 @@ class Inspector:
         return {key: self.state(key) for key in labels}
 
     def state(self, key: str) -> str:
-        kind, module, name = key.split("|", 2)
+        kind, _, name = key.split("|", 2)
         if kind == "variable":
             return self._variable_state(name)
         if kind == "target":
             return digest([file_state(path) for path in self.places(key)])
         if kind == "string":
             return self._string_state(key)
-        base = module_folder(module) if module else self._folder
-        if base is None:
+        if kind == "inherited":
+            names = [name for name in self._environment if not name.startswith(_SESSION_VARIABLES)]
+            return digest({name: self._environment[name] for name in filter(is_users_variable, names)})
+        if (path := self.path(key)) is None:
             return ABSENT
-        return _listing_state(base / name) if kind == "folder" else file_state(base / name)
+        if kind == "database":
+            return _database_state(path)
+        return _listing_state(path) if kind == "folder" else file_state(path)
+
+    def path(self, key: str) -> Path | None:
+        """The file or folder that a label stands for, if it is of a kind that holds a path."""
+        kind, module, name = key.split("|", 2)
+        base = module_folder(module) if module else self._folder
+        return base / name if base and kind in ("file", "path", "reread", "database", "folder") else None
+
+    def outputs(self, keys: Iterable[str], written: Iterable[Path]) -> set[str]:
+        """Those `string` and `target` labels that stand for a written path, or for a folder above one."""
+        named: set[str] = set()
+        for path in written:
+            closest = self._closest_names(path)
+            named.update(closest or map(os.path.normpath, path.parents), [os.path.normpath(path)])
+        return {key for key in keys if not named.isdisjoint(map(os.path.normpath, self.places(key)))}
+
+    def files_below(self, folder: Path) -> list[Path]:
+        """The data files below a folder. There are none in one that changes for other reasons."""
+        is_data = os.path.isdir(folder) and self._is_data_folder(folder)
+        return sorted(_files_below(folder)) if is_data else []
 
     def places(self, key: str) -> list[Path]:
         """The paths or patterns that a `target` or a `string` may name."""
@@ -136,6 +176,28 @@ class Inspector:
         folders = [place for place in named if os.path.isdir(place) and place != place.parent]
         return list(dict.fromkeys([*homes, *folders]))
 
+    @cached_property
+    def _names(self) -> tuple[set[str], dict[str, re.Pattern[str]]]:
+        """The paths that strings may name, and the patterns, each with its regular expression."""
+        names = {
+            os.path.normpath(place) for key in self._reader.strings_by_label for place in self.places(key)
+        }
+        patterns = {name for name in names if "*" in name}
+        return names - patterns, {
+            name: re.compile("[^/]*".join(map(re.escape, name.split("*")))) for name in patterns
+        }
+
+    def _closest_names(self, path: Path) -> set[str]:
+        """Of the paths and patterns in strings that match a path, those that spell out the most of it.
+
+        A file counts through these alone, so writing `k/*_out.h5` does not hide the inputs `k/*.h5`.
+        """
+        paths, patterns = self._names
+        if (normal := os.path.normpath(path)) in paths:
+            return {normal}
+        lengths = {name: len(name.replace("*", "")) for name in patterns if patterns[name].fullmatch(normal)}
+        return {name for name, length in lengths.items() if length == max(lengths.values())}
+
     def _is_variable(self, name: str) -> bool:
         return name in self._environment and is_users_variable(name)
 
@@ -149,11 +211,15 @@ class Inspector:
         states = [self._variable_state(text)] if self._is_variable(text) else []
         for place in self.places(key):
             if "*" in text:
-                states += [digest([path.name, _quick_state(path)]) for path in _matches(place)]
+                pattern = os.path.normpath(place)
+                files = [
+                    path for path in _matches(place) if pattern in (self._closest_names(path) or {pattern})
+                ]
+                states += [digest([path.name, _quick_state(path)]) for path in files]
             elif os.path.isfile(place) and not is_system_path(place):
                 states.append(file_state(place))
-            elif os.path.isdir(place) and self._is_data_folder(place):
-                files = sorted(_files_below(place))
+            else:
+                files = [path for path in self.files_below(place) if not self._closest_names(path)]
                 states += [digest([str(path.relative_to(place)), _quick_state(path)]) for path in files]
         return digest(states) if states else ABSENT
 
@@ -182,6 +248,29 @@ def file_state(path: Path) -> str:
         return "unreadable"
     except (OSError, ValueError):
         return ABSENT
+
+
+def words_in(text: str) -> set[str]:
+    """The words of a command, a script or a settings file that may name a file or a variable."""
+    words = {*re.findall(r"[\w./~+-]+", text), *re.findall(r"\w+", text)}
+    words.update(re.findall(r'"([^"\n]*)"', text), re.findall(r"'([^'\n]*)'", text))
+    return {word for word in words if word.isprintable() and re.search(r"[^\W\deE]", word)}  # no numbers
+
+
+def words_in_file(path: Path) -> set[str]:
+    """The words of a small text file. Any other file has none."""
+    try:
+        is_small = path.is_file() and path.stat().st_size <= _MAX_SEARCHED
+        return words_in(path.read_text(encoding="utf-8")) if is_small else set()
+    except (OSError, ValueError):
+        return set()
+
+
+def _database_state(path: Path) -> str:
+    """A reader makes an empty write-ahead log, so only one that holds changes counts."""
+    log = Path(f"{path}-wal")
+    has_changes = os.path.isfile(log) and os.path.getsize(log) > 0
+    return digest([file_state(path), file_state(log)]) if has_changes else file_state(path)
 
 
 @cache
