@@ -1,4 +1,4 @@
-"""Sweeps of permmix over (size, n): `python -m sweeps.run` computes, `sweeps.load` reads."""
+"""Sweeps of permmix over (size, n): `sweep` or `python -m sweeps.run` computes, and `load` reads."""
 
 import importlib
 import os
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from sweeps import plot
     from sweeps.export import to_csv, to_latex
 
-__all__ = ["load", "plot", "to_csv", "to_latex"]
+__all__ = ["load", "plot", "sweep", "to_csv", "to_latex"]
 
 
 def __getattr__(name: str) -> Any:
@@ -24,6 +24,53 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+def sweep(**settings: Any) -> Any:
+    """Run, resume or widen a sweep, and return its table.
+
+    It does all that `python -m sweeps.run` does, with the same cache, report and MLflow store. The work
+    runs in a background process, which later calls reuse and which ends with this one. docs/notebook.md
+    has more.
+
+    Parameters
+    ----------
+    **settings
+        Any setting of docs/sweeps.md, such as `family`, `design`, `grid`, `measures`, `seed`, `output` and
+        `name`. A group is a dict, as in ``grid={"n": [10, 100]}``, and so is a name with its own settings,
+        as in ``family={"name": "gaussian_ball", "dim": 3}``. A function may stand for the name of a measure,
+        a family or an estimator. `config_dir` and `config_name` are the command's flags of those names.
+
+    Returns
+    -------
+    pyarrow.Table
+        What `sweeps.load` gives for the sweep. Points that failed have the `status` "failed". A list of
+        families gives a list of tables, an experiment gives its summary, and a dry run gives None.
+
+    Raises
+    ------
+    ValueError
+        If a setting is refused, which is before any work begins.
+    sweeps.errors.SweepError
+        If the sweep cannot go on, as at `limits.failures`. Finished points are saved.
+
+    Examples
+    --------
+    >>> def area(point, k):
+    ...     return {"area": k * point.size**2}
+    >>> quick = {"cluster": "serial", "report": {"enabled": False}, "tracking": {"enabled": False}}
+    >>> table = sweeps.sweep(  # doctest: +ELLIPSIS
+    ...     measures=[{"name": area, "k": [1, 2]}], grid={"size": 3, "n": 10}, name="small", **quick
+    ... )
+    small: 0 reused, 2 computed, 0 failed.
+    Table: ...
+    >>> table.select(["area_k", "area"]).to_pydict()
+    {'area_k': [1, 2], 'area': [9.0, 18.0]}
+    """
+    from sweeps.notebook.client import run
+
+    tables = [load(path) for path in run(settings)]
+    return tables if len(tables) > 1 else next(iter(tables), None)
 
 
 def load(path: str | os.PathLike[str]) -> "pa.Table":
@@ -49,11 +96,11 @@ def load(path: str | os.PathLike[str]) -> "pa.Table":
 
     Examples
     --------
-    >>> import subprocess, sys
-    >>> settings = "measures=[spectrum] design=two_point grid.size=[1,2] grid.n=10 name=small"
-    >>> quick = "cluster=serial report.enabled=false tracking.enabled=false"
-    >>> command = [sys.executable, "-m", "sweeps.run", *settings.split(), *quick.split()]
-    >>> _ = subprocess.run(command, check=True, capture_output=True)
+    >>> quick = {"cluster": "serial", "report": {"enabled": False}, "tracking": {"enabled": False}}
+    >>> grid = {"size": [1, 2], "n": 10}
+    >>> _ = sweeps.sweep(measures=["spectrum"], grid=grid, name="small", **quick)  # doctest: +ELLIPSIS
+    small: 0 reused, 2 computed, 0 failed.
+    Table: ...
     >>> sweeps.load("results/small").select(["size", "n", "status"]).to_pydict()
     {'size': [1.0, 2.0], 'n': [10, 10], 'status': ['ok', 'ok']}
     """

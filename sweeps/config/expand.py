@@ -17,7 +17,7 @@ from sweeps.errors import SettingsError
 from sweeps.measures.builtin import BUILT_IN
 from sweeps.measures.estimators import column_prefix, find_estimator, suitable
 from sweeps.measures.families import SPACES, find_family
-from sweeps.measures.lookup import check_dotted
+from sweeps.measures.lookup import check_dotted, find_measure
 from sweeps.measures.point import Case, NamedOptions
 from sweeps.plan.axes import check_variants, combinations, values
 from sweeps.plan.fingerprint import CodeFingerprint
@@ -25,6 +25,12 @@ from sweeps.plan.grid import Grid, check_count
 from sweeps.plan.job import Job
 
 _loaded_code = cache(CodeFingerprint.of)
+
+
+def forget_loaded_code() -> None:
+    """Look up every function and its fingerprint anew from now on, as the user may have edited them."""
+    for cached in (_loaded_code, find_measure, find_family):
+        cached.cache_clear()
 
 
 def grid_and_jobs(raw: dict[str, Any]) -> tuple[dict[str, Any], Grid, tuple[Job, ...]]:

@@ -18,6 +18,7 @@ from sweeps.execution.from_source import ignoring_compiled_copies
 from sweeps.execution.supervisor import IDLE, BatchFailure
 from sweeps.execution.watch import Watcher, watcher
 from sweeps.measures.columns import Rows
+from sweeps.measures.inline import register
 from sweeps.measures.lookup import find_measure
 from sweeps.measures.plugins import load
 from sweeps.measures.point import Point
@@ -71,6 +72,7 @@ def evaluate(batch: Batch, step: memoryview) -> Outcome:
     """In a worker: compute a batch, keeping `step[0]` at the measure and point that are running."""
     for code in set(batch.job.code) - _checked.keys():
         code.check_libraries()
+        register(code.inline)
     readers = list(batch.questions) or [reader for reader in batch.job.readers() if reader]
     if not readers:
         return _compute(batch, step)

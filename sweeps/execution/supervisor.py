@@ -44,7 +44,8 @@ class BatchFailure:
 class _Child:
     """A process that runs `sweeps.execution.worker`, and the pipe to it."""
 
-    def __init__(self, environment: dict[str, str]) -> None:
+    def __init__(self, environment: dict[str, str], generation: int) -> None:
+        self.generation = generation
         self.pipe, theirs = Pipe()
         with theirs, tempfile.TemporaryFile() as shared:
             shared.truncate(8)
@@ -92,14 +93,29 @@ class _Child:
 
 
 _child: _Child | None = None
+_generation = 0
 
 
-def supervise(batch: bytes, limits: Limits, environment: dict[str, str], fresh: bool) -> bytes | BatchFailure:
+def current_generation() -> int:
+    """In the driver: the number to pass to `supervise`."""
+    return _generation
+
+
+def retire_children() -> None:
+    """In the driver: run later batches in new children, which hold no code or data loaded so far."""
+    global _generation
+    _generation += 1
+
+
+def supervise(
+    batch: bytes, limits: Limits, environment: dict[str, str], fresh: bool, generation: int = 0
+) -> bytes | BatchFailure:
     """The child's answer to a batch. The child is kept for the next batch, unless this one is lost."""
     global _child
-    if fresh:  # so that a point on trial is not blamed for what earlier ones left behind
+    # A point on trial is `fresh`, so that it is not blamed for what earlier ones left behind.
+    if fresh or (_child and _child.generation != generation):
         stop()
-    _child = _child or _Child(environment)
+    _child = _child or _Child(environment, generation)
     answer = None
     try:
         answer = _child.run(batch, limits)

@@ -5,6 +5,7 @@ from typing import Any
 import permmix as pm
 from permmix.estimators import ESTIMATORS, Estimator
 from permmix.families import Family
+from sweeps.measures.inline import INLINE_MODULE
 from sweeps.measures.plugins import load
 from sweeps.measures.point import Point
 
@@ -40,5 +41,5 @@ def suitable(family: Family) -> list[str]:
 
 
 def column_prefix(name: str) -> str:
-    """What the names of an estimator's columns start with."""
-    return name.replace(".", "_").lstrip("_")
+    """What the names of an estimator's columns, or of a measure's settings, start with."""
+    return name.removeprefix(f"{INLINE_MODULE}.").replace(".", "_").lstrip("_")

@@ -6,16 +6,18 @@ from collections.abc import Callable
 from typing import Any
 
 from sweeps.errors import SweepError
+from sweeps.measures.inline import registered, unpickled
 
 
 def load(setting: str, name: str, argument: str | None = None) -> Callable[..., Any]:
-    """Import the function `module.function`, or raise a SweepError that starts with `setting`.
+    """Load `module.function` or an inline function, or raise a SweepError that starts with `setting`.
 
     If `argument` describes its one argument, a function that cannot be called with just that is refused.
     """
     module, _, attribute = name.rpartition(".")
     try:
-        function = getattr(importlib.import_module(module), attribute)
+        inline = registered([name])
+        function = unpickled(inline[0]) if inline else getattr(importlib.import_module(module), attribute)
     except (Exception, SystemExit) as error:
         raise SweepError(f"{setting}: cannot load {name}: {type(error).__name__}: {error}") from error
     try:

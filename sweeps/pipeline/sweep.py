@@ -17,6 +17,7 @@ from sweeps.measures.estimators import column_prefix
 from sweeps.pipeline import reuse
 from sweeps.pipeline.compute import ask_a_worker
 from sweeps.pipeline.dry_run import print_dry_run
+from sweeps.pipeline.previous import keep_if_results_are_lost
 from sweeps.pipeline.rounds import Computed, compute_rounds
 from sweeps.redaction import redact
 from sweeps.report import PAGE, Report, build_report
@@ -111,6 +112,8 @@ def _publish(settings: Settings, folder: AnyPath, computed: Computed) -> bool:
     wanted = _description(computed.manifest) | {RESULTS: parquet}
     files = {name: content for name, content in wanted.items() if not has_content(folder / name, content)}
     outdated = PUBLISHED if RESULTS in files else ()
+    if RESULTS in files:
+        keep_if_results_are_lost(folder, computed.table)
     # An old report is kept, with its table, until the new one is drawn. Otherwise the table need not wait.
     if not (folder / PAGE).is_file():
         publish(folder, files, replaces=outdated)

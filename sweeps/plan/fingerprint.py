@@ -4,19 +4,22 @@ import hashlib
 import json
 import platform
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from sweeps.errors import SweepError
 from sweeps.measures.builtin import BUILT_IN
+from sweeps.measures.inline import InlineFunction, registered
 from sweeps.plan.modules import OWN_PACKAGES, checksum, find_module
 from sweeps.plan.reach import Reach
 
 LIBRARIES = ("numba", "numpy", "scipy")
 # What every result passes through: the point that a measure is given, and the rows that store its answer.
 _SHARED_CODE = ("sweeps.measures.point.Point", "sweeps.measures.columns.Rows")
+
+_distributions = cache(metadata.packages_distributions)
 
 
 def digest(value: Any) -> str:
@@ -40,23 +43,27 @@ class CodeFingerprint:
     strings: frozenset[str] = field(compare=False)
     # The checksum of each imported module's file, which spares a worker the search if none differs.
     files: tuple[tuple[str, str], ...] = field(compare=False)
+    inline: tuple[InlineFunction, ...] = ()  # those among the measure, the family and the estimators
 
     @classmethod
     def of(cls, measure: str, *others: str) -> "CodeFingerprint":
         """The fingerprint of a measure that runs with this family and these estimators."""
-        reach = _reach(measure, *others)
-        owners = metadata.packages_distributions() if reach.installed - set(LIBRARIES) else {}
+        reach, inline = _reach(measure, *others), registered([measure, *others])
+        owners = _distributions() if reach.installed - set(LIBRARIES) else {}
         names = {*LIBRARIES, *(owner for module in reach.installed for owner in owners.get(module, []))}
         users = {name: source for name, source in reach.sources.items() if source.is_users}
         statements = [statement for source in users.values() for statement in source.reached_statements()]
         return cls(
             measure,
             others,
-            modules=_module_digests(reach),
+            modules=_module_digests(reach, inline),
             libraries=tuple((name, _version(name)) for name in sorted(names)),
-            user_modules=frozenset(users),
-            strings=frozenset(text for statement in statements for text in statement.strings),
+            user_modules=frozenset(users).union(*(function.homes for function in inline)),
+            strings=frozenset[str]().union(
+                *(each.strings for each in statements), *(each.strings for each in inline)
+            ),
             files=tuple((name, source.checksum) for name, source in reach.sources.items()),
+            inline=inline,
         )
 
     @cached_property
@@ -76,7 +83,7 @@ class CodeFingerprint:
         """Raise a SweepError unless the files that this process would import hold the driver's code."""
         if all(_file_checksum(name) == expected for name, expected in self.files):
             return
-        if _module_digests(_reach(self.measure, *self.others)) != self.modules:
+        if _module_digests(_reach(self.measure, *self.others), self.inline) != self.modules:
             raise SweepError(
                 f"The code behind {self.measure} changed while the sweep ran. Run it again. "
                 "(A measure that changes sys.path must do so at the top of its module.)"
@@ -85,7 +92,7 @@ class CodeFingerprint:
 
 def code_to_ship(functions: list[str]) -> list[Path]:
     """The packages and modules that a worker on another machine needs."""
-    imported = Reach([name for name in functions if "." in name]).sources
+    imported = _reach_from(functions, own=[]).sources
     names = {*OWN_PACKAGES, *(name.partition(".")[0] for name in imported)}
     modules = filter(None, map(find_module, sorted(names)))
     return [place for module in modules for place in module.places()]
@@ -105,11 +112,19 @@ def _reach(measure: str, *others: str) -> Reach:
     if measure in BUILT_IN:
         function = BUILT_IN[measure].function
         own.append(f"{function.__module__}.{function.__name__}")
-    return Reach([name for name in (measure, *others) if "." in name], own)
+    return _reach_from([measure, *others], own)
 
 
-def _module_digests(reach: Reach) -> tuple[tuple[str, str], ...]:
-    digests = {}
+def _reach_from(functions: list[str], own: list[str]) -> Reach:
+    reach = Reach([name for name in functions if "." in name], own)
+    for function in registered(functions):
+        for name in function.uses:
+            reach.follow(name, by_user=True)
+    return reach
+
+
+def _module_digests(reach: Reach, inline: tuple[InlineFunction, ...]) -> tuple[tuple[str, str], ...]:
+    digests = {function.name: function.digest for function in inline}
     for name, source in reach.sources.items():
         if source.is_opaque or (source.is_users and reach.reads_source):
             digests[name] = source.checksum

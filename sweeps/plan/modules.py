@@ -54,13 +54,15 @@ class Module:
 
 def find_module(name: str) -> Module | None:
     """The module that `import name` would load."""
+    if name == "__main__":  # It is another file in each process.
+        return None
     parent_name, _, last = name.rpartition(".")
     if parent_name:
         parent = find_module(parent_name)
         return parent.child(last) if parent else None
     try:
         spec = find_spec(name)
-    except ValueError:  # made in memory, as `__main__` may be
+    except ValueError:  # made in memory
         return None
     if spec is None:
         return None

@@ -4,8 +4,7 @@ A function reaches the top-level definitions that it names, in any local module,
 A class counts whole. Where names cannot be followed, as with `getattr(module, name)` or `eval`, everything
 that could be meant counts. docs/caching.md gives the rules.
 
-A function with no file, such as a notebook's, can join by way of `outline.outline` on its source and
-`Reach.follow` on each module-level object that it names.
+A function with no file, such as a notebook's, joins by way of `Reach.follow` on each name that it imports.
 """
 
 import sys
@@ -73,9 +72,12 @@ class Reach:
         for name in (*users, *own):
             self.follow(name)
 
-    def follow(self, dotted: str) -> None:
-        """Add what an absolute name, such as `permmix.bounds.capacity`, can reach."""
-        self._resolve(dotted, by_user=False)
+    def follow(self, dotted: str, by_user: bool = False) -> None:
+        """Add what an absolute name, such as `permmix.bounds.capacity`, can reach.
+
+        If the name is used `by_user`, an installed package that holds it is noted.
+        """
+        self._resolve(dotted, by_user)
         while self._pending:
             self._pending.pop()()
 

@@ -9,8 +9,9 @@ import psutil
 
 from sweeps.environment import QUIET_RAY
 from sweeps.errors import SweepError
-from sweeps.execution.supervisor import Limits
+from sweeps.execution.supervisor import Limits, current_generation
 from sweeps.plan.fingerprint import code_to_ship
+from sweeps.plan.modules import OWN_PACKAGES
 
 os.environ.update(
     QUIET_RAY,
@@ -25,7 +26,7 @@ from sweeps.execution.backends.ray_tasks import RayTasks, connect
 HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 HTTP2_SETTINGS_FRAME = b"\x04"
 CONNECT_TIMEOUT = 10  # seconds for the head to answer
-_connected_for: tuple[str, list[str]] | None = None  # the address, and the modules that were shipped
+_connected_for: tuple[str, list[str], int] | None = None  # the address, and what was shipped and when
 
 
 class RemoteRay(RayTasks):
@@ -34,10 +35,12 @@ class RemoteRay(RayTasks):
     def __init__(self, functions: list[str], limits: Limits, address: str) -> None:
         global _connected_for
         modules = [str(place) for place in code_to_ship(functions)]
-        if _connected_for != (address, modules):
+        # The user's modules may have been edited since an earlier generation shipped them.
+        wanted = address, modules, current_generation() if len(modules) > len(OWN_PACKAGES) else 0
+        if _connected_for != wanted:
             ray.shutdown()
             _join(address, modules)
-            _connected_for = (address, modules)
+            _connected_for = wanted
         super().__init__(limits, {})
 
 

@@ -12,7 +12,7 @@ from ray import exceptions
 
 from sweeps.errors import SweepError
 from sweeps.execution.batch import Batch, Outcome, decode
-from sweeps.execution.supervisor import BatchFailure, Limits, supervise
+from sweeps.execution.supervisor import BatchFailure, Limits, current_generation, supervise
 
 # The scheduler retries, since Ray would rerun for ever a task that always runs out of memory.
 _supervise = ray.remote(max_retries=0)(supervise)
@@ -97,7 +97,9 @@ class RayTasks:
         self._nodes, self._cores, self._counted = nodes, cores, time.monotonic()
 
     def _start(self, batch: Batch) -> Any:
-        return _supervise.remote(pickle.dumps(batch), self._limits, self._environment, batch.losses > 0)
+        return _supervise.remote(
+            pickle.dumps(batch), self._limits, self._environment, batch.losses > 0, current_generation()
+        )
 
     def _copy_overdue(self) -> None:
         """Start a second task for each batch that is past its deadline."""

@@ -4,7 +4,7 @@ import pickle
 
 from sweeps.environment import python_path
 from sweeps.execution.batch import Batch, Outcome, decode
-from sweeps.execution.supervisor import BatchFailure, Limits, supervise
+from sweeps.execution.supervisor import BatchFailure, Limits, current_generation, supervise
 
 
 class Serial:
@@ -22,5 +22,8 @@ class Serial:
         """Nothing runs between the calls of `collect`."""
 
     def collect(self) -> list[tuple[Batch, Outcome | BatchFailure]]:
-        answer = supervise(pickle.dumps(self._batch), self._limits, python_path(), self._batch.losses > 0)
+        is_retry = self._batch.losses > 0
+        answer = supervise(
+            pickle.dumps(self._batch), self._limits, python_path(), is_retry, current_generation()
+        )
         return [(self._batch, decode(answer))]

@@ -183,3 +183,16 @@ def test_ctrl_c_inside_compiled_code_stops_the_sweep_and_fails_no_point(folder):
     driver.send_signal(signal.SIGINT)
     driver.communicate(timeout=30)
     assert (driver.returncode, len(folder.table())) == (130, 0)
+
+
+def test_a_rerun_that_fails_keeps_the_finished_table_aside(folder):
+    folder.write("mine.py", "def f(point): return {'x': 1 / (point.size - float(open('pole.txt').read()))}")
+    folder.write("pole.txt", "0")
+    folder.sweep("measures=[mine.f]")
+    finished = folder.table()
+    folder.write("pole.txt", "1")
+    assert "results/s/previous" in folder.sweep("measures=[mine.f]", status=1)
+    (folder.path / "pole.txt").unlink()
+    folder.sweep("measures=[mine.f]", status=1)
+    assert set(folder.table()["status"].to_pylist()) == {"failed"}
+    assert folder.table("s/previous").equals(finished)

@@ -1,0 +1,21 @@
+"""What passes between the caller of `sweeps.sweep` and its driver."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweeps.measures.inline import InlineFunction
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call. The driver answers with the paths of the tables, or with an exception to raise."""
+
+    overrides: list[str]
+    functions: list[InlineFunction]
+    config_dir: Path | None
+    config_name: str | None
+    wants_bar: bool
+
+
+class NeedsNewDriver(Exception):
+    """The driver has already used Ray in another way than this call asks for."""
