@@ -74,7 +74,7 @@ def capture(name: str, function: Callable[..., Any]) -> InlineFunction:
     if pickled.tell() > MAX_PICKLE_BYTES:
         raise SettingsError(
             f"{name} uses {pickled.tell() / 1e6:.0f} MB of values; "
-            f"the limit is {MAX_PICKLE_BYTES / 1e6:.0f} MB. Save them to a file, and read that inside the function."
+            f"the limit is {MAX_PICKLE_BYTES / 1e6:.0f} MB. Have the function read them from a file."
         )
     survey.dump(function)
     if "globals" in survey.words or INLINE_MODULE in survey.uses:

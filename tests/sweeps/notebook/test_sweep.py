@@ -147,7 +147,7 @@ def test_finished_points_are_saved_and_nothing_is_left_when_the_caller_is_stoppe
     source = """
         def slow(point):
             if point.n == 100:
-                open("waiting", "w").close()
+                os.mkdir("WAITING".lower())  # so that no string names it as an input
                 time.sleep(3000)
             return {"x": 1}
 
