@@ -115,12 +115,17 @@ class _BlockShift:
 
     def _one_round(self, marginals: Marginals, sweeps: int) -> tuple[Floats, Floats]:
         """Return the mean shift over independent chains, and its standard error."""
-        total, shifts = np.zeros_like(self.block.probs), []
-        for _ in range(self.effort.chains):
-            draw = marginals.draw(sweeps)
-            total += draw
-            shifts.append(self._shift(draw))
-        mean = self._shift(marginals.finish(total / len(shifts)))
+        draws = (marginals.draw(sweeps) for _ in range(self.effort.chains))
+        if self.effort.length_only:
+            # The caller subtracts the noise's square, so it must be the noise that is left after `finish`.
+            shifts = [self._shift(marginals.finish(draw)) for draw in draws]
+            mean = np.mean(shifts, axis=0)
+        else:
+            total, shifts = np.zeros_like(self.block.probs), []
+            for draw in draws:
+                total += draw
+                shifts.append(self._shift(draw))
+            mean = self._shift(marginals.finish(total / len(shifts)))
         return mean, np.std(shifts, axis=0, ddof=1) / np.sqrt(len(shifts))
 
     def _drift(self, mean: Floats, noise: Floats, last_mean: Floats, last_noise: Floats) -> Floats:

@@ -105,3 +105,10 @@ def test_chains_that_get_stuck_leave_the_proven_bounds(monkeypatch):
     found = pm.log_permanent(100 * np.eye(100) + 1, method="sampling", rtol=0.1, rng=0)
     assert (found.method, found.kind) == ("bethe", "lower_bound")
     assert 461 < found.value < 463.098 < found.value + found.error
+
+
+def test_the_gap_of_many_weakly_informative_atoms_has_its_closed_form():
+    """Each data set is coarsened and sampled. Its noise must not be subtracted twice."""
+    known = structured.erasure(100, count=3, shown=0.07)
+    found = pm.regret_gap(known.mixture, rtol=0.05, rng=0)
+    assert abs(found.value - known.regret_gap) < min(3 * found.error, 3e-3 * known.regret_gap)
