@@ -5,6 +5,7 @@ Comments, docstrings and layout do not enter a digest, and neither does the vers
 
 import ast
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import resolve_name
@@ -27,6 +28,9 @@ _PURE_DECORATORS = {"cache", "lru_cache", "dataclass", "jit", "njit", "vectorize
 # Decorators that attach a function to something defined elsewhere.
 _REGISTERING_DECORATORS = {"register", "overload", "overload_method"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+# A field of `str.format`, of `%` or of `string.Template`, or a wildcard of `glob` other than `*`.
+_FIELD = re.compile(r"\$?\{[^{}]*\}|%(\(\w+\))?[-+#0-9.]*[a-zA-Z]|\$\w+|\?|\[[^\[\]]+\]")
+_DOTTED_NAME = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*)*")
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,8 @@ class Statement:
     binds: list[str]  # the module's names that it may set
     uses: list[str]  # dotted names, such as `pm.bounds.series_bound`
     imports: list[tuple[str, str, str]]  # the name bound (or `*`), what it stands for, and the module run
-    strings: list[str]  # its text constants; an f-string has `*` for each field
+    strings: list[str]  # its text constants, and the texts that it builds, with `*` for each unknown part
+    quoted: list[str]  # dotted names inside its strings, as in `table.query("a < @CUT")`
     reflects: bool
     reads_source: bool
 
@@ -76,13 +81,16 @@ def _summarise(statement: ast.stmt, package: str) -> Statement:
     words |= {word for _, target, _ in imports for word in target.split(".")}
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     lists_names = any(_dotted(call.func) in ("vars", "locals") and not call.args for call in calls)
+    texts = {text for node in nodes if (text := _text(node))}
+    formulas = [text for text in texts if not text.isidentifier()]  # A lone word is a key or a column.
     return Statement(
         digest=digest,
         kind=_kind(statement),
         binds=sorted(_binds(statement, nodes, imports)),
         uses=sorted(uses),
         imports=imports + [("", name, name) for name in _modules_named(calls)],
-        strings=sorted({text for node in nodes if (text := _text(node))}),
+        strings=sorted(texts | _built_texts(nodes, texts)),
+        quoted=sorted({name for text in formulas for name in _DOTTED_NAME.findall(text)}),
         reflects=lists_names or not words.isdisjoint(_REFLECTION),
         reads_source=not words.isdisjoint(_INTROSPECTION),
     )
@@ -133,6 +141,16 @@ def _text(node: ast.AST) -> str | None:
         case ast.JoinedStr(values=parts):
             return "".join(str(part.value) if isinstance(part, ast.Constant) else "*" for part in parts)
     return None
+
+
+def _built_texts(nodes: list[ast.AST], texts: set[str]) -> set[str]:
+    """Patterns for the texts that a statement may build from its constants."""
+    patterns = {re.sub(r"\*+", "*", _FIELD.sub("*", text)) for text in texts}
+    for node in nodes:
+        match node:
+            case ast.Call(func=ast.Attribute(attr="with_suffix"), args=[suffix]) if _text(suffix):
+                patterns.add(f"*{_text(suffix)}")
+    return patterns
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[tuple[str, str, str]]:

@@ -7,6 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from sweeps.plan.inputs import Inspector, Reader
+from sweeps.plan.outline import outline
+
 HEAD = """
 import ctypes, json, multiprocessing, os, pathlib, sqlite3, subprocess, pyarrow as pa, pyarrow.parquet as pq
 from concurrent.futures import ProcessPoolExecutor
@@ -22,7 +25,6 @@ def in_pool(method):
 # Each is the value of a measure in a module of its own. `hidden` gives a name that no string does.
 READS = {
     "by_arrow": "k(hidden('a!parquet'))",
-    "by_suffix": "k(pathlib.Path('a').with_suffix('.parquet'))",
     "data_set": "k(hidden('set!d'))",
     "in_settings": "by_c(json.load(open('settings.json'))['table'])",
     "beside_output": "(k(f'both/{p.n}.parquet'), pq.read_table(f'both/{p.n}.parquet').to_pandas()"
@@ -34,6 +36,30 @@ READS = {
     "database_uri": "by_sql('file:t.db?mode=ro')",
     "database_log": "by_sql('live.db')",
 }
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "'g{}.nc'.format(n)",
+        "'g{n:02d}.nc'.format(n=n)",
+        "'g%02d.nc' % n",
+        "'g%(n)s.nc' % values",
+        "Template('g$n.nc').substitute(n=n)",
+        "Path(stem).with_suffix('.nc')",
+    ],
+)
+def test_a_name_that_is_built_from_strings_counts(tmp_path, name):
+    (statement,) = outline(f"def f(n): return read({name})")
+    reader = Reader((), frozenset(), frozenset(statement.strings))
+
+    def states_after_writing(file, text):
+        (tmp_path / file).write_text(text)
+        return Inspector(reader, tmp_path, {}).states(reader.strings_by_label)
+
+    before = states_after_writing("g10.nc", "1")
+    assert states_after_writing("g10.txt", "1") == before
+    assert states_after_writing("g10.nc", "22") != before
 
 
 def set_inputs(folder, k, live):
