@@ -13,13 +13,18 @@ _ADDED_CROSSINGS = 0.35  # f
 _OVERSHOOT, _OVERSHOOT_PER_SHARE = 0.6, 2.0  # g
 
 
-def approximate_gap(family: Family, atoms: Floats, counts: Floats) -> float:
+def discretise(family: Family, atoms: Floats, counts: Floats) -> Floats:
+    """The log of each atom's mass at each quadrature node. The nodes also suit nearby counts."""
+    return family.channel(atoms, np.ceil(counts).astype(np.int64), True).log_masses()
+
+
+def approximate_gap(log_masses: Floats, atoms: Floats, counts: Floats) -> float:
     """The gap's large-n limit, damped where neighbouring atoms are rarely confused.
 
     The atoms are distinct and rising, and the counts need not be whole. The formula is that of
     `LinearTilt.limit`, written for the cuts between neighbours, which keeps its linear system well scaled.
     """
-    log_joint = family.channel(atoms, np.ceil(counts).astype(np.int64), True).log_masses() + np.log(counts)
+    log_joint = log_masses + np.log(counts)
     log_items = log_normaliser(log_joint)
     # The floor keeps the products clear of subnormal numbers, which are slow.
     items, posterior = np.exp(log_items), np.exp(np.maximum(log_joint - log_items, -100))

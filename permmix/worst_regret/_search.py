@@ -7,7 +7,7 @@ Both use an approximation to the gap. The true gap decides between close candida
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy
@@ -17,7 +17,7 @@ from permmix.decisions import regret_gap
 from permmix.designs import Uniform
 from permmix.mixture import Mixture
 from permmix.spaces import Interval
-from permmix.worst_regret._approximation import approximate_gap
+from permmix.worst_regret._approximation import approximate_gap, discretise
 
 # Search heuristics.
 _MAX_ATOMS = 512
@@ -28,7 +28,7 @@ _MIN_SHARE = 0.8  # a candidate is dropped if its approximate gap is a smaller s
 _MAX_RIVAL_ATOMS = 3  # up to here the true gap is cheap
 _PILOT_RTOL, _COSTLY_PILOT_RTOL = 0.01, 0.03
 _KNOTS = 4  # a longer chain's spacings and counts are interpolated between this many free ones
-_ITERATIONS = 12
+_ITERATIONS, _LOSS_TOLERANCE = 12, 3e-4
 _STEP = 1e-3  # of the finite differences: well above the noise of the rough quadrature
 _SPACING_SCALE, _WEIGHT_SCALE = 0.1, 4.0  # units in which the loss has a curvature near 1
 
@@ -44,6 +44,8 @@ class _Chains:
     space: Interval
     n: int
     k: int
+    # By atoms. Discretising is most of the cost, and half of the search's steps change only the counts.
+    _log_masses: dict[bytes, Floats] = field(default_factory=dict)
 
     def even(self, spacing: float) -> Floats:
         """The numbers for equal counts and equal spacings, given as a fraction of the interval."""
@@ -62,7 +64,12 @@ class _Chains:
         return atoms, np.bincount(labels, 1 + (self.n - self.k) * shares)
 
     def loss(self, numbers: Floats) -> float:
-        return _loss(self.space, *self.atoms_and_counts(numbers))
+        atoms, counts = self.atoms_and_counts(numbers)
+        if (key := atoms.tobytes()) not in self._log_masses:
+            if len(self._log_masses) > len(numbers):  # one gradient's worth is kept
+                del self._log_masses[next(iter(self._log_masses))]
+            self._log_masses[key] = discretise(self.space.family, atoms, counts)
+        return _loss(self._log_masses[key], atoms, counts)
 
     def best_even(self) -> tuple[float, float]:
         """The least loss over evenly spaced chains, and its spacing."""
@@ -90,7 +97,7 @@ class _Chains:
             numbers,
             method="SLSQP",
             bounds=[(0, None)] + [(None, None)] * (len(numbers) - 1),
-            options={"maxiter": _ITERATIONS, "eps": _STEP, "ftol": 1e-4},
+            options={"maxiter": _ITERATIONS, "eps": _STEP, "ftol": _LOSS_TOLERANCE},
         )
         atoms, counts = self.atoms_and_counts(min(found.x, numbers, key=self.loss))
         return Mixture(self.space.family, atoms, _round_counts(counts, self.n))
@@ -107,7 +114,7 @@ def search(space: Interval, n: int, rng: np.random.Generator) -> Mixture:
     candidates += [Uniform(k)(space, n) for k in range(2, _MAX_RIVAL_ATOMS + 1)]
 
     by_value = {(*mixture.atoms, *mixture.counts): mixture.distinct for mixture in candidates}
-    losses = {mixture: _loss(space, mixture.atoms, 1.0 * mixture.counts) for mixture in by_value.values()}
+    losses = {mixture: _mixture_loss(mixture) for mixture in by_value.values()}
     best, *others = sorted(losses, key=losses.__getitem__)
     close = [mixture for mixture in others if losses[mixture] <= losses[best] + margin]
     rivals = [mixture for mixture in close if len(mixture.atoms) <= _MAX_RIVAL_ATOMS]
@@ -134,9 +141,14 @@ def _scan(space: Interval, n: int) -> list[tuple[float, float, int]]:
         k = min(max(k + 1, round(k * _ATOMS_GROWTH)), most)
 
 
-def _loss(space: Interval, atoms: Floats, counts: Floats) -> float:
+def _mixture_loss(mixture: Mixture) -> float:
+    counts = mixture.counts.astype(float)
+    return _loss(discretise(mixture.family, mixture.atoms, counts), mixture.atoms, counts)
+
+
+def _loss(log_masses: Floats, atoms: Floats, counts: Floats) -> float:
     """Minus the logarithm of the approximate gap, which is floored so that the loss is finite."""
-    gap = approximate_gap(space.family, atoms, counts) if len(atoms) > 1 else 0.0
+    gap = approximate_gap(log_masses, atoms, counts) if len(atoms) > 1 else 0.0
     return -math.log(max(gap, 1e-300))
 
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 import permmix as pm
 from permmix.decisions._gap.bound import interval_bound
-from permmix.worst_regret._approximation import approximate_gap
+from permmix.worst_regret._approximation import approximate_gap, discretise
 
 
 def means(h, sigma=1.0):
@@ -71,7 +71,8 @@ def test_the_reported_gap_is_unbiased_for_its_witness():
 
 def test_the_approximation_is_the_limit_where_atoms_are_often_confused():
     mixture = pm.Mixture(pm.Poisson(), [0, 1, 4, 9], [10**9, 10**8, 3 * 10**8, 10**7])
-    found = approximate_gap(mixture.family, mixture.atoms, 1.0 * mixture.counts)
+    atoms, counts = mixture.atoms, mixture.counts.astype(float)
+    found = approximate_gap(discretise(mixture.family, atoms, counts), atoms, counts)
     assert found == pytest.approx(pm.regret_gap(mixture, method="limit").value, rel=1e-4)
 
 
