@@ -13,7 +13,7 @@ from permmix.decisions._scores import Regret, Score, Scorer
 from permmix.decisions.oracles import pi_oracle, separable_oracle
 from permmix.decisions.risk import separable_risk
 from permmix.estimators import Estimator
-from permmix.mixture import Mixture
+from permmix.mixture import Mixture, check_mixture
 from permmix.results import Estimate
 
 MAX_SAMPLE_SIZE = 10**6  # the largest n at which estimators are scored, since they see whole samples
@@ -154,6 +154,7 @@ def compare(
     >>> regrets["threshold"].vs_pi.value < regrets["x"].vs_pi.value
     True
     """
+    check_mixture(mixture)
     check_options(method, ("oracle", "paired"), rtol, atol)
     if mixture.n > MAX_SAMPLE_SIZE:
         raise ValueError(

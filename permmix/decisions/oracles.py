@@ -18,7 +18,7 @@ from permmix.channel import log_normaliser
 from permmix.decisions._binning import Bins, coarsest_bins
 from permmix.decisions._windows import CUT_ERROR, Window, is_long, split_sample
 from permmix.families import Gaussian
-from permmix.mixture import Mixture
+from permmix.mixture import Mixture, check_mixture
 from permmix.results import Estimate
 
 # Cost model. Likelihoods are counted as distinct observations times distinct atoms.
@@ -56,6 +56,7 @@ def separable_oracle(mixture: Mixture, x: ArrayLike) -> Floats:
     >>> pm.separable_oracle(pm.Mixture(pm.Gaussian(), [-1, 1]), [0.5, 2.0]).round(3)  # tanh(x)
     array([0.462, 0.964])
     """
+    check_mixture(mixture)
     values, _, inverse = _distinct_observations(mixture, x)
     if is_long(mixture):
         blocks = np.array_split(values, 1 + len(values) // _BLOCK_OBSERVATIONS)
@@ -109,6 +110,7 @@ def pi_oracle(
     >>> pm.pi_oracle(pm.Mixture(pm.Gaussian(), [-1, 1]), [0.5, 2.0]).value.round(3)
     array([-0.905,  0.905])
     """
+    check_mixture(mixture)
     check_options(method, MARGINAL_METHODS, rtol, atol)
     values, repeats, inverse = _distinct_observations(mixture, x)
     atoms = mixture.distinct.atoms

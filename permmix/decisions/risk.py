@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from permmix.flows import log_flows
-from permmix.mixture import Mixture
+from permmix.mixture import Mixture, check_mixture
 from permmix.results import Estimate
 
 _QUADRATURE_ERROR = 1e-10  # error allowance, relative: a hundred times the channel's 12 digits
@@ -35,6 +35,7 @@ def separable_risk(mixture: Mixture) -> Estimate[float]:
     >>> round(pm.separable_risk(mix).value, 1)
     45.3
     """
+    check_mixture(mixture)
     channel = mixture.channel()
     features = mixture.distinct.atoms.reshape(len(channel.counts), -1)
     # A posterior variance is half the mean squared distance between two draws from the posterior. The flow

@@ -150,3 +150,19 @@ def test_single_atoms_far_apart_leave_the_pi_oracle_no_risk(atoms, spacing):
     mixture = pm.Mixture(pm.Gaussian(), spacing * np.arange(atoms))
     gap = pm.regret_gap(mixture, rng=0)
     assert abs(gap.value - pm.separable_risk(mixture).value) <= 3 * gap.error
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        pm.regret_gap,
+        pm.regret_gap_bound,
+        pm.separable_risk,
+        lambda given: pm.pi_oracle(given, [0, 1]),
+        lambda given: pm.separable_oracle(given, [0, 1]),
+        lambda given: pm.regret(np.sign, given),
+    ],
+)
+def test_parameters_that_are_not_a_mixture_are_refused_with_advice(call):
+    with pytest.raises(ValueError, match="must be a Mixture"):
+        call([0, 1])

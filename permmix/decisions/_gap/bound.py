@@ -9,7 +9,7 @@ from permmix._numerics.types import Seed
 from permmix.bounds import permutation_bound, upper_bounds
 from permmix.chi2 import log1p_chi2
 from permmix.decisions._gap.transfer import Transfer
-from permmix.mixture import Mixture
+from permmix.mixture import Mixture, check_mixture
 from permmix.spaces import Interval
 
 # Error allowance: log(1 + χ²) may be sampled, so it is raised by this many of its errors. At the tolerance
@@ -47,6 +47,7 @@ def regret_gap_bound(mixture: Mixture, *, rng: Seed = None) -> float:
     >>> pm.regret_gap(mix).value < pm.regret_gap_bound(mix) < 1
     True
     """
+    check_mixture(mixture)
     atoms, counts = mixture.distinct.atoms, mixture.distinct.counts
     transfer = Transfer.of(mixture.family, float(atoms.min()), float(atoms.max()))
     if transfer is None or atoms.ndim > 1:

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from permmix._grouping import group
 from permmix._numerics.checks import check_options
 from permmix._numerics.types import Floats, Seed
 from permmix.decisions._gap.histogram_model import HistogramModel
 from permmix.decisions._gap.limit import LinearTilt
 from permmix.decisions._gap.monte_carlo import Simulation, simulate_to_tolerance
 from permmix.decisions._windows import single_window, split_chain, split_into_windows
-from permmix.mixture import Mixture
+from permmix.mixture import Mixture, check_mixture
 from permmix.results import Estimate, Kind
 
 # Heuristics that divide the tolerance. Whatever they let through is counted in the error.
@@ -28,7 +29,7 @@ def regret_gap(
     Parameters
     ----------
     mixture : Mixture
-        The true parameters.
+        The true parameters. Many scalar atoms are grouped, and the error counts that.
     method : {"limit", "sampling"}, optional
         "limit" is the value as n → ∞, with an estimate of the 1/n term as its error. By default it is used
         where it meets the tolerance, and Monte Carlo sampling elsewhere.
@@ -52,7 +53,14 @@ def regret_gap(
     >>> round(gap.value, 2), gap.method
     (0.39, 'limit')
     """
+    check_mixture(mixture)
     check_options(method, ("limit", "sampling"), rtol, atol)
+    if grouping := group(mixture, rtol, method):
+        return grouping.count_error(_ungrouped(grouping.mixture, method, grouping.remaining(rtol), atol, rng))
+    return _ungrouped(mixture, method, rtol, atol, rng)
+
+
+def _ungrouped(mixture: Mixture, method: str | None, rtol: float, atol: float, rng: Seed) -> Estimate[float]:
     if len(mixture.distinct.atoms) == 1:
         return Estimate(0.0, 0.0, method or "limit", "exact")
     if method == "limit":
