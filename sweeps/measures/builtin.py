@@ -8,6 +8,7 @@ from sweeps.measures.bounds import bounds
 from sweeps.measures.estimators import estimators
 from sweeps.measures.regret import regret
 from sweeps.measures.spectrum import spectrum
+from sweeps.measures.worst_regret import worst_regret
 
 
 @dataclass(frozen=True)
@@ -25,5 +26,6 @@ BUILT_IN = {
     "spectrum": Measure(spectrum),
     "bounds": Measure(bounds, inputs=("family",), shares_size=True),
     "regret": Measure(regret),
+    "worst_regret": Measure(worst_regret, inputs=("family", "seed"), shares_size=True),
     "estimators": Measure(estimators),
 }

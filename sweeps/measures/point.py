@@ -53,7 +53,7 @@ class Point:
         The size of the class of laws.
     n : int
         The number of parameters.
-    space, mixture, design, rng
+    space, mixture, design, rng, class_rng
         Described below. Each is built when it is first used.
     """
 
@@ -84,8 +84,15 @@ class Point:
         """A generator seeded by the case, the point and the measure's name, and not by the order of work."""
         return self._stream(self._measure)
 
-    def _stream(self, purpose: str) -> np.random.Generator:
+    @cached_property
+    def class_rng(self) -> np.random.Generator:
+        """Like `rng`, but the same for every design: for a measure of the whole class."""
+        return self._stream(self._measure, with_design=False)
+
+    def _stream(self, purpose: str, with_design: bool = True) -> np.random.Generator:
         case = self._case.as_dict()
+        if not with_design:
+            del case["design"]
         for key, value in case["family"].items():
             if isinstance(value, float) and value.is_integer():
                 case["family"][key] = int(value)  # so that 1 and 1.0 draw the same numbers
