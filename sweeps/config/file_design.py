@@ -57,11 +57,8 @@ def file_point(
             atoms = _rounded(family, atoms, step)
         atoms = np.where(atoms == 0, 0.0, atoms)  # −0 would give the same parameters another digest
         mixture = pm.Mixture(family, atoms, counts).distinct
-        if len(mixture.atoms) > MAX_ATOMS:
-            raise ValueError(
-                f"{len(mixture.atoms):,} distinct values are past the limit of {MAX_ATOMS:,}. "
-                "design.step=0.05 rounds them to a twentieth of the noise's standard deviation"
-            )
+        if len(mixture.atoms) > MAX_ATOMS and not isinstance(family, pm.families.ScalarFamily):
+            raise ValueError(f"{len(mixture.atoms):,} distinct values are past the limit of {MAX_ATOMS:,}")
         size = _smallest_size(space_at, mixture.atoms)
     except ValueError as error:
         raise SettingsError(f"design.path: {path}: {error}.") from error

@@ -24,6 +24,7 @@ _TOTAL_LABEL = re.compile(
     r"|(sum|summ?[ae]|somm?[ae]|mean|(.* )?average|all|overall|итого|合计|合計|总计):?",
     re.IGNORECASE,
 )
+_WHOLE_OR_BLANK = re.compile(r"[0-9]*([, ][0-9]{3})*(\.0+)?")
 _POINT_THEN_THREE_DIGITS = re.compile(r"[-+−]?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
@@ -135,16 +136,17 @@ def _check_other_numbers(table: Table, others: list[Column], counts_known: bool,
                 "a column without a name has numbers. Name it, or write a point if a comma marks decimals"
             )
         # Whoever picks one column of a wide table expects the rest to be ignored, unless one reads as counts.
-        if not theta_named or _OTHER_COUNT_NAME.fullmatch(column.name) or _is_lone_n(table, column):
+        if not theta_named or _OTHER_COUNT_NAME.fullmatch(column.name) or _is_lone_count(table, column):
             raise ValueError(
                 f"the column {column.name!r} has numbers. Set design.count_column to it if it counts each θ, "
                 f"or to {NO_COUNTS} if every row counts once"
             )
 
 
-def _is_lone_n(table: Table, column: Column) -> bool:
-    """Beside θ alone, n reads as its count. In a wider table it is usually a sample size."""
-    return column.name.casefold() == "n" and len(table.columns) == 2
+def _is_lone_count(table: Table, column: Column) -> bool:
+    """Beside θ alone, n or any whole numbers read as its count. In a wider table they need not be."""
+    is_whole = all(_WHOLE_OR_BLANK.fullmatch(str(cell)) for cell in column.cells if cell is not None)
+    return len(table.columns) == 2 and (column.name.casefold() == "n" or is_whole)
 
 
 def _check_row_labels(table: Table, others: list[Column]) -> None:

@@ -79,6 +79,8 @@ def read_text(path: Path, is_wanted: Callable[[str], bool], bare_name: str) -> T
     width = len(header.names)
     if width == 1 and '""' in text.split("\n")[header.line :]:  # as pandas writes a NaN
         raise ValueError('a line with only "" may be blank, or a missing θ. Remove it')
+    if width == 1 and re.match(r'"1"[ \t]', "".join(text.split("\n", header.line)[header.line :])):
+        raise ValueError("its rows start with R's row names. Write the file with row.names = FALSE")
     rows, lines = [], []
     for line, cells in _rows(text, header.separator):
         filled = [cell for cell in cells if cell]
@@ -161,6 +163,8 @@ def _too_many_values(line: int, cells: list[str], header: _Header) -> str:
             "such as theta,count. If the comma marks decimals, write a point"
         )
     message = f"line {line} has more values than there are column names ({', '.join(header.names)})"
+    if len(cells) == len(header.names) + 1 and cells[0] == "1" and line == header.line + 1:
+        message += ". If the first is one of R's row names, write the file with row.names = FALSE"
     if header.separator == "," and re.search(r"\d,\d+(,|$)", ",".join(cells)):
         return f"{message}. Name every column, and write no comma inside a number"
     return f"{message}. Name every column, and quote any text that holds the separator"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sweeps.measures.bounds import bounds
+from sweeps.measures.distances import distances
 from sweeps.measures.estimators import estimators
 from sweeps.measures.regret import regret
 from sweeps.measures.spectrum import spectrum
@@ -25,6 +26,7 @@ class Measure:
 BUILT_IN = {
     "spectrum": Measure(spectrum),
     "bounds": Measure(bounds, inputs=("family",), shares_size=True),
+    "distances": Measure(distances),
     "regret": Measure(regret),
     "worst_regret": Measure(worst_regret, inputs=("family", "seed"), shares_size=True),
     "estimators": Measure(estimators),

@@ -38,7 +38,7 @@ def test_the_example_makes_a_figure_one_column_wide_and_a_table_that_compiles(fo
     assert float(width) == pytest.approx(3.4 * 72)
     folder.write(
         "paper.tex",
-        r"""\documentclass[twocolumn]{article} \usepackage{booktabs,graphicx}
+        r"""\documentclass[twocolumn]{article} \usepackage{graphicx}
         \begin{document} \includegraphics{phases} \par \input{brackets} \end{document}""",
     )
     subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=folder.path, check=True, capture_output=True)

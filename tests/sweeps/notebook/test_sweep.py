@@ -106,9 +106,9 @@ def test_on_ray_edits_give_new_numbers_and_a_new_process_reuses_the_old(folder):
 @pytest.mark.slow
 def test_a_lambda_is_scored_as_an_estimator(folder):
     source = """
-        names = [lambda x: 0 * x]
+        names = [lambda x: 0 * x]  # whose total risk is n times 2 squared
         table = run("estimators", estimators={"names": names}, design="two_point", grid={"size": 2, "n": 10})
-        assert abs(table["lambda_mse"][0].as_py() - 4) <= 4 * table["lambda_mse_error"][0].as_py() + 1e-9
+        assert abs(table["lambda_mse"][0].as_py() - 40) <= 4 * table["lambda_mse_error"][0].as_py() + 1e-9
     """
     run_script(folder, source)
 
