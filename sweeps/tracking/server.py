@@ -5,6 +5,7 @@ that it serves. It is the only one that uses parts of MLflow outside its public 
 """
 
 import asyncio
+import json
 import logging
 import os
 import re
@@ -34,6 +35,8 @@ EDITING = re.compile(
     rf"{_API}(runs/(update|delete|restore|set-tag|delete-tag|log-batch)|"
     r"experiments/(set|delete)-experiment-tag)"
 )
+# Two of those routes could also change metrics, settings or a status, so they may have only these fields.
+EDITABLE_FIELDS = {"log-batch": {"run_id", "tags"}, "update": {"run_id", "run_name"}}
 # The page opens the Assistant's panel on a first visit, and leaves a run in a mode that has no list of runs.
 # It has no setting for either but what the browser remembers.
 PAGE_DEFAULTS = """<script>
@@ -150,11 +153,6 @@ class BrowsingOnly:
     front_page: str
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_once_saved(message: Message) -> None:
-            if message["type"] == "http.response.start" and message["status"] == 200:
-                await asyncio.to_thread(save_edits, self.output)
-            await send(message)
-
         if "/mlflow/assistant" in scope["path"]:
             await JSONResponse({"message": "sweeps.ui does not serve the Assistant."}, 404)(
                 scope, receive, send
@@ -165,7 +163,38 @@ class BrowsingOnly:
         elif scope["method"] in ("GET", "HEAD") or READING.fullmatch(scope["path"]):
             await self.app(scope, receive, send)
         elif EDITING.fullmatch(scope["path"]):
-            await self.app(scope, receive, send_once_saved)
+            await self._edit(scope, receive, send)
         else:
-            refusal = {"message": "sweeps.ui is for browsing, and does not allow this."}
-            await JSONResponse(refusal, 403)(scope, receive, send)
+            await _refuse(scope, receive, send)
+
+    async def _edit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        body = await Request(scope, receive).body()
+        allowed = EDITABLE_FIELDS.get(scope["path"].rpartition("/")[2])
+        if allowed and not _has_only(body, allowed):
+            await _refuse(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        async def send_once_saved(message: Message) -> None:
+            if message["type"] == "http.response.start" and message["status"] == 200:
+                await asyncio.to_thread(save_edits, self.output)
+            await send(message)
+
+        await self.app(scope, receive_again, send_once_saved)
+
+
+def _has_only(body: bytes, fields: set[str]) -> bool:
+    try:
+        request = json.loads(body)
+    except ValueError:
+        return False
+    return isinstance(request, dict) and request.keys() <= fields
+
+
+async def _refuse(scope: Scope, receive: Receive, send: Send) -> None:
+    await JSONResponse({"message": "sweeps.ui is for browsing, and does not allow this."}, 403)(
+        scope, receive, send
+    )

@@ -1,5 +1,6 @@
 """`python -m sweeps.ui`: whom it answers, and what it shows."""
 
+import json
 import os
 import shutil
 import signal
@@ -65,6 +66,15 @@ def test_a_copied_folder_is_served_only_to_the_holder_of_the_link(folder, ui):
     # Its holder can only browse and annotate.
     assert server.ask("/ajax-api/3.0/mlflow/assistant/config", Cookie=cookie)[0] == 404
     server.api("experiments/create", {"name": "another"}, status=403)
+    metrics = {"metrics": [{"key": "points", "value": -1, "timestamp": 2**41, "step": 1}]}
+    for change in (metrics, {"params": [{"key": "new", "value": "x"}]}):
+        server.api("runs/log-batch", key | change | {"tags": []}, status=403)
+    server.api("runs/log-batch", json.dumps(key | metrics), status=403)  # MLflow also reads JSON in a string.
+    server.api("runs/log-metric", key | metrics["metrics"][0], status=403)
+    server.api("runs/update", key | {"status": "FAILED"}, status=403)
+    server.api("runs/update", key | {"run_name": "renamed"})
+    server.api("runs/log-batch", key | {"tags": [{"key": "seen", "value": "yes"}]})
+    assert server.sweeps()["renamed"]["tags"]["seen"] == "yes"
     server.api("runs/set-tag", key | {"key": "verdict", "value": "for the paper"})
     assert "for the paper" in (folder.path / "results/mlflow.json").read_text()
 
