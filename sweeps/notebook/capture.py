@@ -164,12 +164,11 @@ class _Survey(_Pickler):
         self.uses.update(step.argval for step in steps if step.opname == "IMPORT_NAME" and step.argval)
         if "modules" in code.co_names and (INLINE_MODULE in texts or "__name__" in code.co_names):
             self.uses.add(INLINE_MODULE)
-        if any(step.opname == "BUILD_STRING" for step in steps):
-            self.strings.update(_file_patterns(texts))
+        self.strings.update(_file_patterns(texts))
 
 
 def _file_patterns(texts: list[str]) -> set[str]:
-    """Patterns for the files that an f-string with these pieces may name, such as `data/*.h5`."""
+    """Patterns for the files whose names may be built from these pieces, such as `data/*.h5`."""
     endings = [text for text in texts if re.fullmatch(r"[^/]*\.\w+", text)]
     folders = {"", *map(os.path.dirname, texts)}
     return {os.path.join(folder, f"*{ending}") for folder in folders for ending in endings}
