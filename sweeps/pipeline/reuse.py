@@ -135,6 +135,7 @@ def _record_path(output: AnyPath, code: CodeFingerprint) -> AnyPath:
 def _code_parts(code: CodeFingerprint) -> dict[str, str]:
     """Each part of a fingerprint, under the words that a message uses for it."""
     modules = {f"the code in {name}": value for name, value in code.modules}
+    modules |= {f"the installed copy of {name}": value for name, value in code.builds}
     return modules | {f"the version of {name}": version for name, version in code.libraries}
 
 

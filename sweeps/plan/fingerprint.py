@@ -1,8 +1,10 @@
 """A digest of the code that a measure can reach, so that edited code never gets old numbers."""
 
+import csv
 import hashlib
 import json
 import platform
+import re
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import metadata
@@ -13,11 +15,12 @@ from sweeps.errors import SweepError
 from sweeps.measures.builtin import BUILT_IN
 from sweeps.measures.inline import InlineFunction, registered
 from sweeps.plan.modules import OWN_PACKAGES, checksum, find_module
-from sweeps.plan.reach import Reach
+from sweeps.plan.reach import Reach, Source
 
 LIBRARIES = ("numba", "numpy", "scipy")
 # What every result passes through: the point that a measure is given, and the rows that store its answer.
 _SHARED_CODE = ("sweeps.measures.point.Point", "sweeps.measures.columns.Rows")
+_UNLISTED = "unlisted"  # in place of a digest, for an installed package that has no list of its files
 
 _distributions = cache(metadata.packages_distributions)
 
@@ -38,6 +41,9 @@ class CodeFingerprint:
     others: tuple[str, ...]  # the names of the family and of any estimators
     modules: tuple[tuple[str, str], ...]  # each module's name, and a digest of what is reached in it
     libraries: tuple[tuple[str, str], ...]  # name and version
+    builds: tuple[tuple[str, str], ...]  # for each that the user's code brings in, a digest of its files
+    # For those installed from a folder, a repository or a file, a digest of their Python files.
+    direct_installs: tuple[tuple[str, str], ...] = field(compare=False)
     # The user's modules that are imported, and the strings in them that are reached.
     user_modules: frozenset[str] = field(compare=False)
     strings: frozenset[str] = field(compare=False)
@@ -51,6 +57,7 @@ class CodeFingerprint:
         reach, inline = _reach(measure, *others), registered([measure, *others])
         owners = _distributions() if reach.installed - set(LIBRARIES) else {}
         names = {*LIBRARIES, *(owner for module in reach.installed for owner in owners.get(module, []))}
+        added = sorted(names - set(LIBRARIES))
         users = {name: source for name, source in reach.sources.items() if source.is_users}
         statements = [statement for source in users.values() for statement in source.reached_statements()]
         return cls(
@@ -58,6 +65,8 @@ class CodeFingerprint:
             others,
             modules=_module_digests(reach, inline),
             libraries=tuple((name, _version(name)) for name in sorted(names)),
+            builds=tuple((name, _files_digest(name)) for name in added),
+            direct_installs=tuple((name, _files_digest(name, ".py")) for name in added if _is_direct(name)),
             user_modules=frozenset(users).union(*(function.homes for function in inline)),
             strings=frozenset[str]().union(
                 *(each.strings for each in statements), *(each.strings for each in inline)
@@ -68,7 +77,7 @@ class CodeFingerprint:
 
     @cached_property
     def digest(self) -> str:
-        return digest([self.measure, self.modules, self.libraries])
+        return digest([self.measure, self.modules, self.libraries, *self.builds])
 
     def check_libraries(self) -> None:
         """Raise a SweepError unless this process has the driver's versions of the libraries."""
@@ -77,6 +86,13 @@ class CodeFingerprint:
                 raise SweepError(
                     f"Version mismatch: the driver has {name} {version}, but the worker on "
                     f"{platform.node()} has {installed}. Install the same version on every node."
+                )
+        # Compiled files are left out, since they differ between platforms.
+        for name, expected in self.direct_installs:
+            if _files_digest(name, ".py") not in (expected, _UNLISTED):
+                raise SweepError(
+                    f"The driver and the worker on {platform.node()} have different code under the same "
+                    f"version of {name}. Install the same copy on every node."
                 )
 
     def check_source(self) -> None:
@@ -128,9 +144,28 @@ def _module_digests(reach: Reach, inline: tuple[InlineFunction, ...]) -> tuple[t
     for name, source in reach.sources.items():
         if source.is_opaque or (source.is_users and reach.reads_source):
             digests[name] = source.checksum
-        elif source.reached:
-            digests[name] = digest([statement.digest for statement in source.reached_statements()])
+        elif steps := _steps(source, reach):
+            digests[name] = digest(steps)
     return tuple(sorted(digests.items()))
+
+
+def _steps(source: Source, reach: Reach) -> list[str]:
+    """A module's reached statements in order, among its imports of other modules that may have effects."""
+    steps: list[str] = []
+    for index, statement in enumerate(source.statements):
+        for _, _, target in statement.imports if source.is_users and statement.kind == "import" else []:
+            steps += [name for name in _imported_by(target, reach) if name not in steps]
+        if index in source.reached:
+            steps.append(statement.digest)
+    return steps
+
+
+def _imported_by(target: str, reach: Reach) -> list[str]:
+    """The modules that importing a dotted name runs, if they are the user's or installed ones that count."""
+    parts = target.split(".")
+    names = [".".join(parts[: count + 1]) for count in range(len(parts))]
+    users = [name for name in names if name in reach.sources and reach.sources[name].is_users]
+    return [parts[0]] if parts[0] in reach.installed else users
 
 
 def _file_checksum(name: str) -> str | None:
@@ -140,3 +175,25 @@ def _file_checksum(name: str) -> str | None:
 
 def _version(name: str) -> str:
     return next((distribution.version for distribution in metadata.distributions(name=name)), "none")
+
+
+def _metadata_file(name: str, file: str) -> str | None:
+    return next((distribution.read_text(file) for distribution in metadata.distributions(name=name)), None)
+
+
+def _is_direct(name: str) -> bool:
+    return _metadata_file(name, "direct_url.json") is not None
+
+
+def _files_digest(name: str, suffix: str = "") -> str:
+    """A digest of an installed package's files, from the hashes that its installer has listed.
+
+    Scripts, bytecode and the installer's notes are left out, since they depend on where it is installed.
+    """
+    rows = filter(None, csv.reader((_metadata_file(name, "RECORD") or "").splitlines()))
+    hashes = {
+        path: file_hash
+        for path, file_hash, _ in rows
+        if path.endswith(suffix) and not re.search(r"^\.\./|^/|^bin/|\.dist-info/|\.pyc$", path)
+    }
+    return digest(hashes) if hashes else _UNLISTED

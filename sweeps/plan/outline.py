@@ -145,12 +145,26 @@ def _text(node: ast.AST) -> str | None:
 
 def _built_texts(nodes: list[ast.AST], texts: set[str]) -> set[str]:
     """Patterns for the texts that a statement may build from its constants."""
-    patterns = {re.sub(r"\*+", "*", _FIELD.sub("*", text)) for text in texts}
+    patterns = set(texts)
+    partial_sums = {
+        node.left for node in nodes if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)
+    }
     for node in nodes:
         match node:
+            case ast.BinOp(op=ast.Add()) if node not in partial_sums:
+                patterns.add(_sum_pattern(node))
             case ast.Call(func=ast.Attribute(attr="with_suffix"), args=[suffix]) if _text(suffix):
                 patterns.add(f"*{_text(suffix)}")
-    return patterns
+    return {re.sub(r"\*+", "*", _FIELD.sub("*", pattern)) for pattern in patterns}
+
+
+def _sum_pattern(node: ast.expr) -> str:
+    """`"g" + name + ".h5"` as `g*.h5`."""
+    terms = []
+    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        terms.append(node.right)
+        node = node.left
+    return "".join(_text(term) or "*" for term in [node, *reversed(terms)])
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[tuple[str, str, str]]:

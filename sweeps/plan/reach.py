@@ -198,7 +198,8 @@ class Reach:
 
     def _follow_statement(self, source: Source, statement: Statement) -> None:
         uses = [name.split(".") for name in statement.uses]
-        for name, *attributes in uses:
+        quoted = [name.split(".") for name in statement.quoted if source.is_users]
+        for name, *attributes in uses + quoted:
             self._reach_name(source, name, attributes)
         if statement.kind != "import":
             self._follow_inner_imports(source, statement, uses)

@@ -15,7 +15,7 @@ ROOT = Path(sweeps.__file__).parent.parent
 FLAG = """
 def flag(name):
     import ctypes
-    return ctypes.CDLL(None).access((name + ".flag").encode(), 0) == 0
+    return ctypes.CDLL(None).access(".".join([name, "flag"]).encode(), 0) == 0
 """
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import permmix
+from sweeps.errors import SweepError
 from sweeps.measures.builtin import BUILT_IN
 from sweeps.measures.point import Case, NamedOptions, Point
 from sweeps.plan import reach
@@ -23,6 +24,8 @@ REACHED = {
     "its own body": ["def f(p): return VALUE"],
     "a constant": ["K = VALUE\ndef f(p): return K"],
     "a default": ["def g(k=VALUE): return k\ndef f(p): return g()"],
+    "a name in a query": ["CUT = VALUE\ndef f(p): return p.query('a <= @CUT')"],
+    "a name in a formula": ["import fp_help\ndef f(p): return p.fit('y ~ fp_help.g()')", HELPER],
     "a rebinding": ["K = 0\nK = VALUE\ndef f(p): return K"],
     "a mutation": ["K = {}\nalias = K\nalias['a'] = VALUE\ndef f(p): return K"],
     "a call at import": ["K = []\ndef add(): K.append(VALUE)\n_ = add()\ndef f(p): return K"],
@@ -62,6 +65,7 @@ NOT_REACHED = {
     "another function": ["def g(): return VALUE\ndef f(p): return 0"],
     "a cached function": ["from functools import cache\n@cache\ndef g(): return VALUE\ndef f(p): return 0"],
     "another constant": ["A = VALUE\nB = 0\ndef f(p): return B"],
+    "a constant that is named as a column is": ["x = VALUE\ndef f(p): return {'x': 0}"],
     "another class": ["class A:\n def m(self): return VALUE\ndef f(p): return 0"],
     "a script's main block": ["def f(p): return 0\nif __name__ == '__main__': print(VALUE)"],
     "a helper's other function": ["import fp_help\ndef f(p): return fp_help.other()", HELPER],
@@ -123,6 +127,39 @@ def test_installed_packages_count_by_version_and_local_ones_are_shipped(tmp_path
     assert "PyYAML" in dict(CodeFingerprint.of("fp_main.f").libraries)
     shipped = {place.name for place in code_to_ship(["fp_main.f", "gaussian"])}
     assert shipped == {"fp_main.py", "fp_pack", "permmix", "sweeps"}
+
+
+def test_the_order_of_imports_counts(tmp_path, monkeypatch):
+    others = {"fp_cfg.py": "K = 0"} | {f"fp_{k}.py": f"import fp_cfg\nfp_cfg.K = {k}" for k in (1, 2)}
+    orders = ["import fp_1, fp_2\nfp_cfg.K = 3", "import fp_2, fp_1\nfp_cfg.K = 3"]
+    orders += ["fp_cfg.K = 3\nimport fp_1, fp_2"]
+    mains = [f"import fp_cfg\n{order}\ndef f(p): return fp_cfg.K" for order in orders]
+    assert len({digest_of(tmp_path, monkeypatch, [main, others]) for main in mains}) == len(mains)
+
+
+def test_a_package_that_is_reinstalled_at_the_same_version_counts_by_its_files(tmp_path, monkeypatch):
+    site = tmp_path / "site-packages"
+    info = site / "fp_lab-0.1.dist-info"
+    info.mkdir(parents=True)
+    (site / "fp_lab.py").write_text("K = 1")
+    (info / "METADATA").write_text("Name: fp_lab\nVersion: 0.1\n")
+    (info / "direct_url.json").write_text("{}")
+    (tmp_path / "fp_main.py").write_text("import fp_lab\ndef f(p): return fp_lab.K")
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def install(source="a", compiled="a", script="a"):
+        hashes = {"fp_lab.py": source, "fp_fast.so": compiled, "../../bin/lab": script}
+        (info / "RECORD").write_text("".join(f"{path},sha256={value},1\n" for path, value in hashes.items()))
+        return CodeFingerprint.of("fp_main.f")
+
+    drivers = install()
+    assert install(script="b").digest == drivers.digest
+    assert install(compiled="b").digest != drivers.digest
+    drivers.check_libraries()  # as on a node of another platform
+    assert install(source="b").digest != drivers.digest
+    with pytest.raises(SweepError, match="different code under the same version of fp_lab"):
+        drivers.check_libraries()
 
 
 def test_a_statements_digest_is_the_same_in_every_version_of_python():

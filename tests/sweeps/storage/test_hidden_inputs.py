@@ -46,6 +46,8 @@ READS = {
         "'g%02d.nc' % n",
         "'g%(n)s.nc' % values",
         "Template('g$n.nc').substitute(n=n)",
+        "'g' + str(n) + '.nc'",
+        "stem + '.nc'",
         "Path(stem).with_suffix('.nc')",
     ],
 )

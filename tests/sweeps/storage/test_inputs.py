@@ -11,25 +11,26 @@ ONE_POINT = ("grid.size=1", "grid.n=10")
 # Each is the body of a measure in a module of its own. Names are computed wherever no string should help.
 HEAD = """
 import glob, importlib, os, pathlib, runpy, subprocess, numpy as np, pyarrow.parquet as pq
+def j(*parts): return "".join(parts)
 def k(path): return pq.ParquetFile(path).read()["k"][0].as_py()
 """
 READS = {
-    "opened": "def f(p): return {'X': int(open('opened' + '.txt').read())}",
-    "at_import": "K = int(open('at_import' + '.txt').read())\ndef f(p): return {'X': K}",
-    "beside": "def f(p): return {'X': int(pathlib.Path(__file__).with_suffix('.txt').read_text())}",
-    "by_numpy": "def f(p): return {'X': int(np.loadtxt('by_numpy' + '.txt'))}",
-    "by_program": "def f(p): return {'X': int(subprocess.check_output(['cat', 'by_program' + '.txt']))}",
-    "absent": "def f(p): return {'X': 1 + os.path.exists('late' + '.txt')}",
-    "tried": "def f(p):\n try: open('la' + 'te.txt')\n except OSError: return {'X': 1}\n return {'X': 2}",
-    "listed": "def f(p): return {'X': len(os.listdir('fol' + 'der'))}",
-    "variable": "def f(p): return {'X': int(os.environ['FAC' + 'TOR'][0])}",
-    "unset": "K = int(os.getenv('LA' + 'TE', 1))\ndef f(p): return {'X': K}",
+    "opened": "def f(p): return {'X': int(open(j('opened', '.txt')).read())}",
+    "at_import": "K = int(open(j('at_import', '.txt')).read())\ndef f(p): return {'X': K}",
+    "beside": "def f(p): return {'X': int(open(j(__file__[:-2], 'txt')).read())}",
+    "by_numpy": "def f(p): return {'X': int(np.loadtxt(j('by_numpy', '.txt')))}",
+    "by_program": "def f(p): return {'X': int(subprocess.check_output(['cat', j('by_program', '.txt')]))}",
+    "absent": "def f(p): return {'X': 1 + os.path.exists(j('late', '.txt'))}",
+    "tried": "def f(p):\n try: open(j('la', 'te.txt'))\n except OSError: return {'X': 1}\n return {'X': 2}",
+    "listed": "def f(p): return {'X': len(os.listdir(j('fol', 'der')))}",
+    "variable": "def f(p): return {'X': int(os.environ[j('FAC', 'TOR')][0])}",
+    "unset": "K = int(os.getenv(j('LA', 'TE'), 1))\ndef f(p): return {'X': K}",
     "by_c": "def f(p): return {'X': k('k.parquet')}",
     "by_c_joined": "def f(p): return {'X': k(os.path.join('tables', str(p.n) + '.parquet'))}",
     "by_c_pattern": "def f(p): return {'X': k(f'k{p.n}.parquet')}",
     "by_c_variable": "def f(p): return {'X': k(os.environ['TABLE'])}",
-    "run_by_path": "def f(p): return {'X': runpy.run_path('scr' + 'ipt.py')['K']}",
-    "computed_import": "def f(p): return {'X': importlib.import_module('scr' + 'ipt').K}",
+    "run_by_path": "def f(p): return {'X': runpy.run_path(j('scr', 'ipt.py'))['K']}",
+    "computed_import": "def f(p): return {'X': importlib.import_module(j('scr', 'ipt')).K}",
 }
 
 
@@ -79,7 +80,7 @@ def test_a_family_and_an_estimator_count_and_so_does_a_file_that_a_setting_names
             return pm.Interval(pm.Gaussian(), 0, pq.ParquetFile(table).read()["k"][0].as_py())
 
         def shrink(x):
-            return x / int(open("open" + "ed.txt").read())
+            return x / int(open("".join(["open", "ed.txt"])).read())
     """
     folder.write("mine.py", source)
     sweep = ("family.name=mine.line", "+family.table=k.parquet", "design=two_point", *ONE_POINT)
@@ -125,7 +126,7 @@ def test_a_value_kept_from_another_point_or_measure_counts_and_old_inputs_bring_
 
         @functools.cache
         def factor():
-            return int(open("fac" + "tor.txt").read())
+            return int(open("".join(["fac", "tor.txt"])).read())
 
         def f(point): return {"f": factor()}
         def g(point): return {"g": factor()}
