@@ -119,6 +119,11 @@ def track(settings: Settings, folder: AnyPath, code: str) -> str | None:
     return link(redact(server.rstrip("/")).replace("***@", "") + "/", experiment)
 
 
+def forget_failed_servers() -> None:
+    """Try again the servers that have failed, as a new command would."""
+    _failed_servers.clear()
+
+
 def _is_logged(output: Path, contents: Contents, code: str) -> bool:
     """Whether the index shows that the run is up to date, and that no unfinished run is left to replace."""
     try:
