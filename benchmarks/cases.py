@@ -13,7 +13,7 @@ from benchmarks import inputs
 from sweeps.measures.builtin import BUILT_IN
 from sweeps.measures.estimators import suitable
 from sweeps.measures.families import SPACES
-from sweeps.measures.point import Case, Choice, Point
+from sweeps.measures.point import Case, NamedOptions, Point
 
 Generator = np.random.Generator
 Work = Callable[[], Any]
@@ -126,8 +126,10 @@ def estimators() -> Iterator[Timing]:
 
 def measures() -> Iterator[Timing]:
     def prepare(measure: str, family: str, size: int, rng: Generator) -> Work:
-        case = Case(Choice(family, SETTINGS.get(family, {})), Choice("uniform"), int(rng.integers(2**62)))
-        n, settings = some_n(rng), {} if measure in ("spectrum", "bounds") else {"rtol": 0.05, "atol": 1e-6}
+        case = Case(
+            NamedOptions(family, SETTINGS.get(family, {})), NamedOptions("uniform"), int(rng.integers(2**62))
+        )
+        n, settings = some_n(rng), {"rtol": 0.05, "atol": 1e-6} if measure in ("regret", "estimators") else {}
         if measure == "estimators":
             n, settings["names"] = 1000, suitable(case.space(1).family)
         return partial(
@@ -139,7 +141,7 @@ def measures() -> Iterator[Timing]:
             family, (1, 2, 20)
         )
         for measure in BUILT_IN:
-            if measure != "estimators" or family in ("gaussian", "poisson"):
+            if measure not in ("estimators", "worst_regret") or family in ("gaussian", "poisson"):
                 yield Timing(
                     f"measure `{measure}`, `{family}`", "size", sizes, partial(prepare, measure, family)
                 )

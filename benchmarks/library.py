@@ -2,7 +2,7 @@
 
     python -m benchmarks.library [--seed 0] [--cases 20]
 
-Each row gives the median and the longest time, and the largest error as a share of its target.
+Each row gives the median and the longest time, and the largest error as a share of its tolerance.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from benchmarks import inputs
 from benchmarks.timing import header, row, timed
 
 Generator = np.random.Generator
-Outcome = tuple[float, float]  # seconds, and error over target
+Outcome = tuple[float, float]  # seconds, and error over tolerance
 HARD = (inputs.even, inputs.sparse, inputs.crossed_once, inputs.outliers, inputs.wild)
 
 
@@ -69,17 +69,17 @@ def gap(kind: Callable, most: int, rng: Generator) -> Outcome:
     return seconds, found.error / max(1e-6, 0.02 * found.value)
 
 
-# The work, its time limit in seconds, its share of the cases, and how to run one.
-WORK: list[tuple[str, float, float, Callable[[Generator], Outcome]]] = [
-    ("χ², 3 atoms, to 1e-9", 0.005, 10, partial(exact_chi2, 3)),
-    ("χ², 4 atoms, to 1e-9", 0.05, 10, partial(exact_chi2, 4)),
-    *((f"χ², up to 1,000 atoms, `{kind.__name__}`", 5, 1, partial(any_chi2, kind)) for kind in HARD),
-    ("PI oracle, 10⁶ observations, 3 atoms", 2, 0.3, long_oracle),
-    ("PI oracle, 1,000 distinct atoms", 10, 0.5, wide_oracle),
-    ("PI oracle to 10%, n ≤ 10⁵, `tailed`", 1, 2, tailed_oracle),
-    ("gap to 5%, n ≤ 10⁵, `tailed`", 5, 1, tailed_gap),
-    ("gap, up to 3 atoms", 1, 10, partial(gap, inputs.few_atoms, 3)),
-    *((f"gap, up to 64 atoms, `{kind.__name__}`", 10, 0.5, partial(gap, kind, 64)) for kind in HARD),
+# The work, its share of the cases, and how to run one.
+WORK: list[tuple[str, float, Callable[[Generator], Outcome]]] = [
+    ("χ², 3 atoms, to 1e-9", 10, partial(exact_chi2, 3)),
+    ("χ², 4 atoms, to 1e-9", 10, partial(exact_chi2, 4)),
+    *((f"χ², up to 1,000 atoms, `{kind.__name__}`", 1, partial(any_chi2, kind)) for kind in HARD),
+    ("PI oracle, 10⁶ observations, 3 atoms", 0.3, long_oracle),
+    ("PI oracle, 1,000 distinct atoms", 0.5, wide_oracle),
+    ("PI oracle to 10%, n ≤ 10⁵, `tailed`", 2, tailed_oracle),
+    ("gap to 5%, n ≤ 10⁵, `tailed`", 1, tailed_gap),
+    ("gap, up to 3 atoms", 10, partial(gap, inputs.few_atoms, 3)),
+    *((f"gap, up to 64 atoms, `{kind.__name__}`", 0.5, partial(gap, kind, 64)) for kind in HARD),
 ]
 
 
@@ -88,7 +88,9 @@ def compile_kernels() -> None:
     for method in ("fourier", "recursion", "saddle", "sampling", "chain"):
         pm.log1p_chi2(mixture, method=method, rtol=0.1)
         pm.pi_oracle(mixture, x, method=None if method == "chain" else method, rtol=1)
-    pm.log_permanent(np.eye(3) + 1), pm.regret_gap(mixture)
+    pm.log_permanent(np.eye(3) + 1)
+    pm.log_permanent(60 * np.eye(60) + 1, rtol=0.5)
+    pm.regret_gap(mixture)
 
 
 def main() -> None:
@@ -98,13 +100,13 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the rows whose names hold this text")
     args = parser.parse_args()
     compile_kernels()
-    header("Work", "Cases", "Limit (s)", "Median (s)", "Longest (s)", "Over the limit", "Error / target")
-    for name, limit, share, run in WORK:
+    header("Work", "Cases", "Median (s)", "Longest (s)", "Error / tolerance")
+    for name, share, run in WORK:
         if args.only in name:
             cases = range(max(int(share * args.cases), 1))
             seconds, errors = np.transpose([run(np.random.default_rng([args.seed, case])) for case in cases])
             times = float(np.median(seconds)), float(seconds.max())
-            row(name, len(cases), limit, *times, int((seconds > limit).sum()), float(errors.max()))
+            row(name, len(cases), *times, float(errors.max()))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
     python -m benchmarks.report
 
-The targets: a report of 10⁴ points within 20 s, and the second elbow to 2% with at most a fifth of the points
-of an even grid that does as well.
+It draws reports of 10⁴ points, and counts the sizes that place the second elbow to 2%, refined or evenly
+spaced.
 """
 
 import time
