@@ -14,8 +14,7 @@ fail() {
 }
 
 if [[ ${1:-} == head && ${2:--} != -* ]]; then
-  # Port 0 leaves out Ray Client's server, which takes the head down if it starts slowly.
-  options=(--head --ray-client-server-port=0 --node-ip-address="$2" "${@:3}")
+  options=(--head --node-ip-address="$2" "${@:3}")
 elif [[ ${1:-} == worker && ${2:--} != -* && ${3:-} == *:* ]]; then
   options=(--node-ip-address="$2" --address="$3" "${@:4}")
 else
@@ -42,6 +41,7 @@ export AWS_SHARED_CREDENTIALS_FILE=${AWS_SHARED_CREDENTIALS_FILE:-$HOME/.aws/cre
 
 # Ray also looks up its route to a public address to learn its IP, even when told it. So that is switched
 # off for its daemons, and `ray start`, which refuses to join a cluster with it off, is handed the answer.
+# Ray Client's server, which has no switch and takes the head down if it starts slowly, is left out.
 export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0
 ray_cli='
 import sys
@@ -49,6 +49,7 @@ from ray._private import ray_constants, services
 from ray.scripts import scripts
 ip = sys.argv.pop(1)
 ray_constants.ENABLE_RAY_CLUSTER, services.get_node_ip_address = True, lambda address=None: ip
+scripts.get_ray_client_dependency_error = lambda: "not wanted"
 scripts.main()'
 
 HOME=$private "${PYTHON:-python}" -c "$ray_cli" "$2" start --block --disable-usage-stats "${options[@]}" &
