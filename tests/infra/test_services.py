@@ -23,10 +23,11 @@ SWEEP = (
     "name=s",
 )
 MEASURES = """
-import os, time
+import ctypes, os, time
 
 def measure(point):
-    while point.size > 2 and "STALL" in os.environ:
+    # Read through C, so that the variable does not count as an input of the measure.
+    while point.size > 2 and ctypes.CDLL(None).getenv(b"STALL"):
         time.sleep(0.05)
     time.sleep(0.3)
     return {"x": point.rng.random()}
