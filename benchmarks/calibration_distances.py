@@ -83,6 +83,46 @@ def outlier(rng: Generator) -> Ratios:
     yield from _ratios(mixture, distance_truths.one_outlier(mixture, rng, 4e6), rng)
 
 
+def limits(rng: Generator) -> Ratios:
+    """The limit alone, on two or three categories with counts at which it starts to answer."""
+    k, m = rng.integers(2, 9), rng.integers(2, 4)
+    masses = rng.dirichlet(np.full(m, log_uniform(rng, 0.1, 10)), k)
+    n = log_uniform(rng, 40, 2000 if m == 2 else 130)
+    counts = np.ceil(n * rng.dirichlet(np.full(k, log_uniform(rng, 0.5, 10)))).astype(int)
+    mixture = pm.Mixture(pm.Categorical(), masses, counts)
+    with suppress(ValueError):
+        results = {"kl": pm.kl(mixture, method="limit"), "tv": pm.tv(mixture, method="limit")}
+        for name, (truth, _) in distance_truths.summed(masses, counts).items():
+            yield f"{name}, limit", abs(results[name].value - truth) / results[name].error
+
+
+def limits_sampled(rng: Generator) -> Ratios:
+    """The limit against sampling, for normal and Poisson atoms, at the least counts for which it answers."""
+    k = rng.integers(2, 9)
+    shape = inputs.placed(rng, np.cumsum(rng.exponential(log_uniform(rng, 0.3, 4), k)), np.ones(k))
+    weights = log_uniform(rng, 1, log_uniform(rng, 1.1, 1e3), k)
+    for scale in 1.5 ** np.arange(40):
+        mixture = pm.Mixture(shape.family, shape.atoms, np.ceil(scale * weights))
+        with suppress(ValueError):
+            limits = {distance: distance(mixture, method="limit") for distance in (pm.kl, pm.tv)}
+            for distance, limit in limits.items():
+                truth = distance(mixture, method="sampling", rtol=0.01, rng=rng)
+                ratio = abs(limit.value - truth.value) / np.hypot(limit.error, truth.error)
+                yield f"{distance.__name__}, limit", ratio
+            return
+
+
+def large_counts(rng: Generator) -> Ratios:
+    """Up to 10¹² items. Where the default needs no sampling, it checks the simulation."""
+    mixture = inputs.few_atoms(rng)
+    for distance in (pm.kl, pm.tv):
+        default = distance(mixture, rng=rng)
+        if default.kind != "sampled":
+            sampled = distance(mixture, method="sampling", rng=rng)
+            ratio = abs(sampled.value - default.value) / np.hypot(sampled.error, default.error)
+            yield f"{distance.__name__}, sampling", ratio
+
+
 def many_atoms(rng: Generator, k: int = 450) -> np.ndarray:
     """Positions on the natural scale: light or heavy tails, clusters, outliers, or a very narrow range."""
     shapes = [
@@ -117,7 +157,18 @@ def grouped_chi2(rng: Generator) -> Ratios:
         yield "log1p_chi2", abs(grouped.value - whole.value) / np.hypot(grouped.error, whole.error)
 
 
-QUANTITIES = [categories, coins, rare, erasure, few_items, outlier, grouped_limits, grouped_chi2]
+def grouped_sampled(rng: Generator) -> Ratios:
+    """KL and TV of n distinct atoms, with grouping and without."""
+    positions = many_atoms(rng)
+    mixture = inputs.placed(rng, positions, np.ones(len(positions)))
+    for distance in (pm.kl, pm.tv):
+        grouped = distance(mixture, rng=rng)
+        whole = distance(mixture, method="sampling", rtol=0.03, rng=rng)
+        yield distance.__name__, abs(grouped.value - whole.value) / np.hypot(grouped.error, whole.error)
+
+
+QUANTITIES = [categories, coins, rare, erasure, few_items, outlier, limits, limits_sampled, large_counts]
+QUANTITIES += [grouped_limits, grouped_chi2, grouped_sampled]
 
 
 def main() -> None:

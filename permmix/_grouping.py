@@ -26,7 +26,7 @@ _RUN = 48  # cells whose eigenvalues are found together; runs overlap by half
 _WIDTHS = 2.0 ** (1 - np.arange(28) / 2)  # of a cell on the natural scale, in the order tried
 _TOLERANCE_SHARE = 0.3  # of the caller's tolerance
 # Error allowances, which benchmarks/calibration_distances.py tests.
-_ERROR_FACTOR = 2.0  # the error as a multiple of the move, in case splitting removes only half of it
+_ERROR_FACTOR = 3.0  # the error as a multiple of the move; the regret gap needs the most
 _LEAST_CROSSINGS = 0.01  # a spectral gap matters down to this over n, and changes no result below it
 _LEAST_GAP = 1e-6  # the same at a huge n, where rounding would otherwise pass for a move
 _LEAST_ERROR = 1e-9  # relative: a smaller move may be rounding

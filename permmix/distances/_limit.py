@@ -11,7 +11,7 @@ from permmix.results import Estimate
 
 # Error allowances, which benchmarks/calibration_distances.py tests.
 _QUADRATURE_ERROR = 1e-5  # relative: ten times the rough channel's 6 digits
-_NEXT_TERM_FACTOR = 0.5  # the 1/n term as a multiple of its scale
+_NEXT_TERM_FACTOR = 0.15  # the 1/n term as a multiple of its scale
 _MAX_RELATIVE_ERROR = 0.1  # past this, that scale cannot be trusted and there is no limit
 _MIN_CROSSINGS = 5.0  # of every cut: with fewer, the counts that cross are far from normal
 _MIN_GAP = 1e-13  # a smaller 1 − λ is mostly rounding
@@ -42,7 +42,7 @@ def limit(model: Model, name: Name) -> Estimate[float] | None:
         return None
     kl = limiting_kl(eigenvalues)
     # The scale of the Edgeworth term in log dPₙ/dQₙ. A small distance changes by the same share as KL.
-    next_term = float(Normal(expected).correction_share.sum()) + 2 * kl / model.n
+    next_term = float(Normal(expected).correction_share.sum()) + 8 * kl / model.n
     kl_error = _NEXT_TERM_FACTOR * next_term + _ROUNDING * float((eigenvalues / (1 - eigenvalues)).sum())
     if not kl_error <= _MAX_RELATIVE_ERROR * min(kl, 1):
         return None

@@ -1,0 +1,140 @@
+"""KL and TV between Pₙ and Qₙ agree with their definitions, their limits and the regret gap."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import permmix as pm
+from benchmarks import calibration_distances, distance_truths
+from permmix.distances._limit import limiting_tv
+
+BOTH = pytest.mark.parametrize("distance", [pm.kl, pm.tv])
+
+
+def assert_agrees(result, truth, error=0.0):
+    assert abs(result.value - truth) <= 4 * np.hypot(result.error, error)
+    assert result.error <= 0.021 * result.value
+
+
+def test_binary_randomised_response_has_its_known_distances():
+    p = 1 / (1 + np.exp(0.5))
+    masses, counts = np.array([[p, 1 - p], [1 - p, p]]), np.array([500, 500])
+    truths = distance_truths.summed(masses, counts)
+    assert (round(truths["tv"][0], 4), round(truths["kl"][0], 5)) == (0.0150, 0.00094)
+    for mixture in (
+        pm.Mixture(pm.Categorical(), masses, counts),
+        pm.Mixture(pm.Binomial(1), [p, 1 - p], counts),
+    ):
+        assert_agrees(pm.kl(mixture, rng=0), *truths["kl"])
+        assert_agrees(pm.tv(mixture, rng=0), *truths["tv"])
+
+
+@pytest.mark.parametrize(
+    ("family", "atoms"),
+    [
+        (pm.Gaussian(), [0, 0.5]),
+        (pm.Gaussian(), [0, 2, 3, 7]),
+        (pm.Gaussian(), [[0, 0], [2, 0], [0, 3]]),
+        (pm.Poisson(), [0, 1, 4]),
+        (pm.GaussianScale(), [1, 3, 20]),
+        (pm.Binomial(6), [0.1, 0.5, 1]),
+    ],
+)
+def test_a_few_items_agree_with_a_sum_over_every_order(family, atoms):
+    mixture = pm.Mixture(family, atoms).distinct
+    truths = distance_truths.permuted(mixture, np.random.default_rng(1), work=3e5)
+    assert_agrees(pm.kl(mixture, rng=0), *truths["kl"])
+    assert_agrees(pm.tv(mixture, rng=0), *truths["tv"])
+
+
+def test_two_items_have_a_closed_form_in_a_users_family():
+    """For two items, P₂ − Q₂ = −(f − g) ⊗ (f − g)/4, so TV is half the square of that between f and g."""
+    mixture = pm.Mixture(pm.ScipyFamily(stats.laplace), [0, 2])
+    assert_agrees(pm.tv(mixture, rng=0), (1 - np.exp(-1)) ** 2 / 2)
+
+
+@pytest.mark.parametrize("rate", [1e-3, 1e-9])
+def test_a_distance_that_comes_from_rare_data_sets_is_found(rate):
+    mixture = pm.Mixture(pm.Poisson(), [0, rate])
+    assert_agrees(pm.tv(mixture, rng=0), rate**2 / 2, rate**3)
+    assert_agrees(pm.kl(mixture, rng=0), rate**2 / 4, rate**3)
+
+
+@pytest.mark.parametrize("apart", [1e-7, 0.01])
+def test_nearly_equal_atoms_keep_their_digits(apart):
+    mixture = pm.Mixture(pm.Gaussian(), [0, apart])
+    assert_agrees(pm.tv(mixture, rng=0), apart**2 / (4 * np.pi))
+    assert_agrees(pm.kl(mixture, rng=0), apart**4 / 32)
+
+
+@pytest.mark.parametrize("eigenvalue", [1e-8, 0.06, 0.9, 1 - 1e-9])
+def test_the_limit_of_tv_is_that_between_two_normal_laws(eigenvalue):
+    crossing = np.sqrt(-np.log1p(-eigenvalue) / eigenvalue)  # of the densities, in the narrower one's units
+    truth = 2 * (stats.norm.cdf(crossing) - stats.norm.cdf(crossing * np.sqrt(1 - eigenvalue)))
+    assert limiting_tv(np.array([eigenvalue])) == pytest.approx(truth, rel=2e-6)
+
+
+@BOTH
+def test_sampling_at_a_huge_n_agrees_with_the_limit(distance):
+    mixture = pm.Mixture(pm.Poisson(), [1, 4, 12], [10**12, 3 * 10**12, 10**11])
+    limit = distance(mixture)
+    assert limit.method == "limit"
+    assert_agrees(distance(mixture, method="sampling", rng=0), limit.value)
+
+
+def test_the_regret_gap_is_the_slope_of_kl_in_the_scale_of_the_means():
+    """The I-MMSE identity. Both sides are sampled at the small n, and are limits at the large one."""
+    for counts, step, rtol in (([3, 2], 0.15, 0.005), ([3 * 10**9, 2 * 10**9], 1e-3, 1e-6)):
+        below, at, above = (pm.Mixture(pm.Gaussian(), [0, 3 * s], counts) for s in (1 - step, 1, 1 + step))
+        low, high, gap = (
+            pm.kl(below, rtol=rtol, rng=0),
+            pm.kl(above, rtol=rtol, rng=1),
+            pm.regret_gap(at, rng=2),
+        )
+        error = np.hypot(np.hypot(low.error, high.error) / (2 * step), gap.error)
+        assert error < 0.04 * gap.value
+        assert abs((high.value - low.value) / (2 * step) - gap.value) < 3 * error + step**2 * gap.value
+
+
+def test_separated_atoms_have_the_distances_of_a_multinomial():
+    mixture, peak = pm.Mixture(pm.Gaussian(), [0, 50], [3, 7]), stats.binom.pmf(3, 10, 0.3)
+    for result, truth in ((pm.kl(mixture), -np.log(peak)), (pm.tv(mixture), 1 - peak)):
+        assert (result.kind, result.error < 1e-4) == ("lower_bound", True)
+        assert result.value <= truth <= result.value + result.error + 1e-14
+
+
+def test_means_in_many_dimensions_work_on_sampled_nodes():
+    mixture = pm.Mixture(pm.Gaussian(), 2 * np.eye(5)).distinct
+    truth, error = distance_truths.permuted(mixture, np.random.default_rng(1), work=1e6)["kl"]
+    result = pm.exact_or_sampled(lambda m: pm.kl(m, rtol=0.1, rng=0), mixture, nodes=1024, rng=0)
+    assert abs(result.value - truth) < 4 * np.hypot(result.error, error) < truth
+
+
+@BOTH
+def test_one_atom_has_no_distance_and_a_seed_fixes_the_result(distance):
+    assert distance(pm.Mixture(pm.Poisson(), [0, 0])) == pm.Estimate(0.0, 0.0, "limit", "exact")
+    mixture = pm.Mixture(pm.Gaussian(), [0, 2])
+    assert distance(mixture, rtol=0.1, rng=3) == distance(mixture, rtol=0.1, rng=3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "words"),
+    [
+        ([0, 1], {}, "must be a Mixture"),
+        (pm.Mixture(pm.Gaussian(), [0, 5]), {"method": "limit"}, "needs larger counts"),
+        (pm.Mixture(pm.Gaussian(), [0, 5]), {"rtol": -1}, "rtol"),
+    ],
+)
+def test_bad_input_is_refused(arguments, options, words):
+    with pytest.raises(ValueError, match=words):
+        pm.tv(arguments, **options)
+
+
+@pytest.mark.parametrize("cases", [2, pytest.param(25, marks=pytest.mark.slow)])
+def test_reported_errors_cover_the_true_ones_without_dwarfing_them(cases):
+    """A short run of benchmarks/calibration_distances.py."""
+    kinds = calibration_distances.coins, calibration_distances.categories, calibration_distances.rare
+    ratios = [r for kind in kinds for case in range(cases) for _, r in kind(np.random.default_rng([7, case]))]
+    assert np.mean(np.less_equal(ratios, 3)) >= 0.94
+    assert max(ratios) < 10
+    assert np.median(ratios) > 0.1

@@ -1,0 +1,97 @@
+"""Many scalar atoms are grouped, and the error counts what that does."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import permmix as pm
+from benchmarks import calibration_distances
+from permmix._grouping import group
+from permmix.spectra import _ungrouped as ungrouped_spectrum
+
+
+def quantiles(law, k):
+    return law.ppf((np.arange(k) + 0.5) / k)
+
+
+MIXTURES = {
+    "normal": (pm.Gaussian(), quantiles(stats.norm(0, 2), 2100)),
+    "heavy tails": (pm.Gaussian(), quantiles(stats.t(3), 2100)),
+    "outliers": (pm.Gaussian(), np.append(quantiles(stats.norm(0, 0.3), 2100), [5, 9, 30])),
+    "tiny rates": (pm.Poisson(), np.append(quantiles(stats.lognorm(2, scale=1e-3), 2100), [0, 8])),
+    "probabilities": (pm.Binomial(20), quantiles(stats.beta(0.5, 0.5), 2100)),
+    "variances": (pm.GaussianScale(), quantiles(stats.lognorm(1), 2100)),
+}
+
+
+@pytest.mark.parametrize("name", MIXTURES)
+def test_grouping_keeps_n_the_mean_and_the_range(name):
+    mixture = pm.Mixture(*MIXTURES[name])
+    grouped = group(mixture, 1e-3).mixture
+    assert grouped.n == mixture.n
+    assert len(grouped.atoms) < 200
+    assert grouped.counts @ grouped.atoms == pytest.approx(mixture.atoms.sum(), abs=1e-9)
+    assert mixture.atoms.min() <= grouped.atoms.min() <= grouped.atoms.max() <= mixture.atoms.max()
+
+
+@pytest.mark.parametrize("name", MIXTURES)
+def test_the_grouped_spectrum_is_within_its_error_of_the_ungrouped_one(name, monkeypatch):
+    mixture = pm.Mixture(*MIXTURES[name])
+    grouped = pm.spectrum(mixture)
+    monkeypatch.setattr("permmix.mixture.MAX_ATOMS", 2200)
+    channel = mixture.channel()
+    masses = np.exp(channel.log_masses())
+    whole = np.linalg.svd(masses / np.sqrt(masses.sum(axis=1, keepdims=True)), compute_uv=False) ** 2
+    assert 0 < grouped.error < 1e-3
+    assert np.abs(grouped.eigenvalues[:15] - whole[:15]).max() <= grouped.error
+
+
+def test_the_error_covers_a_tiny_spectral_gap_between_clusters(monkeypatch):
+    cluster = quantiles(stats.uniform(), 110)
+    mixture = pm.Mixture(pm.Gaussian(), np.append(cluster, cluster + 25))
+    whole = ungrouped_spectrum(mixture, 220)
+    monkeypatch.setattr("permmix.spectra.MAX_ATOMS", 10)
+    monkeypatch.setattr("permmix._grouping._MAX_UNGROUPED_ATOMS", 10)
+    grouped = pm.spectrum(mixture)
+    assert 0 < abs(grouped.log_gaps[0] - whole.log_gaps[0]) <= grouped.error < 0.5
+
+
+@pytest.mark.parametrize("cases", [2, pytest.param(20, marks=pytest.mark.slow)])
+def test_reported_errors_cover_the_difference_from_ungrouped_mixtures(cases):
+    """A short run of benchmarks/calibration_distances.py."""
+    kinds = calibration_distances.grouped_limits, calibration_distances.grouped_chi2
+    ratios = [r for kind in kinds for case in range(cases) for _, r in kind(np.random.default_rng([7, case]))]
+    assert len(ratios) > cases
+    assert max(ratios) < 3
+
+
+def test_a_million_normal_means_have_the_values_of_their_prior():
+    """Means from N(0, 4) have λ_j = 0.8ʲ, and the gap is KL's slope in their scale."""
+    mixture = pm.Mixture(pm.Gaussian(), quantiles(stats.norm(0, 2), 10**6))
+    eigenvalues = 0.8 ** np.arange(1, 200)
+    assert pm.spectrum(mixture).eigenvalues[1:3] == pytest.approx(eigenvalues[:2], rel=1e-3)
+    truths = {
+        pm.log1p_chi2: -np.log1p(-(eigenvalues**2)).sum() / 2,
+        pm.kl: -(eigenvalues + np.log1p(-eigenvalues)).sum() / 2,
+        pm.regret_gap: 0.2 * np.arange(1, 200) @ (eigenvalues**2 / (1 - eigenvalues)),
+    }
+    for quantity, truth in truths.items():
+        result = quantity(mixture, rng=0)
+        assert result.method.startswith("grouped")
+        assert (
+            abs(result.value - truth) < 3 * result.error + 0.01 * truth
+        )  # The tails stop at 4.9 deviations.
+
+
+def test_few_atoms_a_named_method_and_a_tight_tolerance_are_left_ungrouped():
+    few, many = (pm.Mixture(pm.Gaussian(), np.linspace(0, 20, k)) for k in (400, 500))
+    assert group(many, 0.02)
+    assert (group(few, 0.02), group(many, 0.02, "saddle"), group(many, 1e-12)) == (None, None, None)
+
+
+def test_a_column_of_means_is_grouped_like_a_list():
+    means = np.linspace(0, 3, 5000)
+    flat, column = (
+        pm.log1p_chi2(pm.Mixture(pm.Gaussian(), atoms), rng=0) for atoms in (means, means[:, None])
+    )
+    assert flat == column
