@@ -7,7 +7,6 @@ splitting every cell at its mean, and seeing how far the overlap matrix's eigenv
 """
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import svdvals
@@ -101,18 +100,17 @@ def _grouping(mixture: Mixture, starts: Ints) -> Grouping:
 
     # An eigenvalue's move is local, so short runs of cells show it at a cost in proportion to their number.
     moved = total = 0.0
-    edges = np.arange(0, max(len(starts), _RUN // 2 + 1), _RUN // 2)
-    for first, _ in pairwise(edges):
+    for first in range(0, max(len(starts) - _RUN // 2, 1), _RUN // 2):
         before, after = (
             _eigenvalues(Mixture(mixture.family, *rule[:, (cells >= first) & (cells < first + _RUN)]))
             for rule, cells in ((coarse, coarse_cells), (fine, fine_cells))
         )
         before = np.pad(before, (0, max(len(after) - len(before), 0)))[: len(after)]
         floor = max(_LEAST_CROSSINGS / mixture.n, _LEAST_GAP)
-        moved += after @ np.abs(np.log1p((after - before) / (1 - after + floor)))
-        total += after @ after
+        moved += float(after @ np.abs(np.log1p((after - before) / (1 - after + floor))))
+        total += float(after @ after)
     error = _ERROR_FACTOR * moved / max(total, 1e-300) + _LEAST_ERROR
-    return Grouping(Mixture(mixture.family, *coarse), Mixture(mixture.family, *fine), float(error))
+    return Grouping(Mixture(mixture.family, *coarse), Mixture(mixture.family, *fine), error)
 
 
 def _two_point_rule(atoms: Floats, counts: Ints, starts: Ints) -> tuple[Floats, Ints, Floats]:
