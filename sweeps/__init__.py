@@ -35,7 +35,7 @@ def sweep(**settings: Any) -> Any:
 
     Parameters
     ----------
-    **settings
+    **settings : optional
         Any setting of docs/sweeps.md, such as `family`, `design`, `grid`, `measures`, `seed`, `output` and
         `name`. A group is a dict, as in ``grid={"n": [10, 100]}``, and so is a name with its own settings,
         as in ``family={"name": "gaussian_ball", "dim": 3}``. A function may stand for the name of a measure,

@@ -108,7 +108,7 @@ def retire_children() -> None:
 
 
 def supervise(
-    batch: bytes, limits: Limits, environment: dict[str, str], fresh: bool, generation: int = 0
+    batch: bytes, limits: Limits, environment: dict[str, str], fresh: bool, generation: int
 ) -> bytes | BatchFailure:
     """The child's answer to a batch. The child is kept for the next batch, unless this one is lost."""
     global _child

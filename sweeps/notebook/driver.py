@@ -80,7 +80,9 @@ def _run(request: Request) -> list[str]:
     from sweeps.pipeline.progress import use_plain_bar
     from sweeps.pipeline.sweep import run_sweep
     from sweeps.tracking.folders import SUMMARY
+    from sweeps.tracking.tracker import forget_failed_servers
 
+    forget_failed_servers()
     use_plain_bar(request.wants_bar)
     paths = []
     for item in requested:

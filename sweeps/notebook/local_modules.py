@@ -27,9 +27,9 @@ def check_against_files(names: Iterable[str]) -> None:
         is_plain = type(getattr(sys.modules.get(module), "__loader__", None)) is SourceFileLoader
         if not source.is_users or source.is_opaque or not is_plain:
             continue
-        if name := next(_differing(source, vars(sys.modules[module])), None):
+        if stale := next(_differing(source, vars(sys.modules[module])), None):
             raise SettingsError(
-                f"{module}.{name} is not what {source.module.file} says, and the workers import that file. "
+                f"{module}.{stale} is not what {source.module.file} says, and the workers import that file. "
                 f"Save your change there and call importlib.reload({module}), or pass the value as a setting."
             )
 

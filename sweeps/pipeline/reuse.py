@@ -65,7 +65,7 @@ def check_for_changes_meanwhile(settings: Settings, cache: Cache) -> None:
     A changed data file stops the sweep. Other inputs may differ at every run, and so only get a warning.
     """
     present = {} if settings.cluster.name == "remote" else _present_inputs(settings, cache, look_here)
-    changes = []
+    changes: list[str] = []
     for key, reader in _readers(settings).items():
         now = present.get(key, {})
         labels = [
