@@ -21,7 +21,8 @@ class Capacity(Bracket):
     proven : bool
         Whether a theorem backs the upper end. It is false for a user's family.
     prior : Mixture or None
-        Its counts are proportions. It is None where it would have over a million evenly spaced atoms.
+        Its counts are proportions. It is None for a lattice that is too large to list: of over a million
+        atoms on an interval, or over 2000 in a ball.
 
     References
     ----------

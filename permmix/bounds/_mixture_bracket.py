@@ -13,7 +13,7 @@ from permmix.bounds.geometries import has_proofs
 from permmix.bounds.rounding import round_down, round_up
 from permmix.chi2 import summed_log1p_chi2
 from permmix.flows import centred_factor, log_flows
-from permmix.mixture import Mixture
+from permmix.mixture import Mixture, check_mixture
 from permmix.results import Bracket
 
 # Error allowance, relative, on each flow and on the largest singular value. A channel's own error is added.
@@ -27,7 +27,7 @@ def log1p_chi2_bracket(mixture: Mixture) -> Bracket:
     Parameters
     ----------
     mixture : Mixture
-        The atoms and their counts.
+        At most 2000 distinct atoms, with their counts. Vector means must have an exact channel.
 
     Returns
     -------
@@ -47,10 +47,15 @@ def log1p_chi2_bracket(mixture: Mixture) -> Bracket:
     >>> round(bracket.lower, 2), round(bracket.upper, 2)
     (1.37, 2.37)
     """
+    check_mixture(mixture)
     proven = has_proofs(mixture.family)
+    if len(mixture.distinct.atoms) == 1:
+        return Bracket(0.0, 0.0, True)
     summed = summed_log1p_chi2(mixture)
     if summed is not None and summed.kind == "exact":
-        return Bracket(max(summed.value - summed.error, 0.0), summed.value + summed.error, proven)
+        # Its error covers rounding, but not underflow.
+        ends = round_down(summed.value - summed.error, 0), round_up(summed.value + summed.error, 0)
+        return Bracket(*ends, proven)
     channel = mixture.channel()
     counts, error = channel.counts, _FLOW_ERROR + channel.error
     flows = np.exp(log_flows(channel))
@@ -62,7 +67,9 @@ def log1p_chi2_bracket(mixture: Mixture) -> Bracket:
     )
     upper = min(_pivot_value(flows, counts, error), _series_value((singular + blur) ** 2, mixture.n))
     if summed is not None:
-        lower, upper = max(lower, summed.value), min(upper, summed.value + summed.error)
+        lower = max(lower, summed.value)
+        if "recursion" not in summed.method:  # what that method prunes is only estimated
+            upper = min(upper, summed.value + summed.error)
     return Bracket(round_down(lower), round_up(upper), proven)
 
 

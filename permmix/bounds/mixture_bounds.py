@@ -7,7 +7,7 @@ from scipy.special import logsumexp
 
 from permmix.bounds.rounding import round_down, round_up
 from permmix.flows import log_flows
-from permmix.mixture import Mixture
+from permmix.mixture import Mixture, check_mixture
 from permmix.spectra import Spectrum, spectrum
 
 
@@ -34,7 +34,7 @@ def eigenvalue_bound(mixture: Mixture) -> float:
     >>> round(pm.bounds.eigenvalue_bound(mixture), 2)
     5.48
     """
-    return round_up(-spectrum(mixture).log_gaps.sum())
+    return round_up(-_ungrouped_spectrum(mixture).log_gaps.sum())
 
 
 def product_bound(mixture: Mixture) -> float:
@@ -61,7 +61,7 @@ def product_bound(mixture: Mixture) -> float:
     >>> round(pm.bounds.product_bound(mixture), 2)
     2.4
     """
-    return round_down(spectrum(mixture).limiting_log1p_chi2)
+    return round_down(_ungrouped_spectrum(mixture).limiting_log1p_chi2)
 
 
 def second_eigenvalue_bound(mixture: Mixture) -> float:
@@ -88,7 +88,7 @@ def second_eigenvalue_bound(mixture: Mixture) -> float:
     >>> round(pm.bounds.second_eigenvalue_bound(mixture), 2)
     2.4
     """
-    found = spectrum(mixture)
+    found = _ungrouped_spectrum(mixture)
     return round_down(Spectrum(found.eigenvalues[:2], found.log_gaps[:1]).limiting_log1p_chi2)
 
 
@@ -118,6 +118,7 @@ def diagonal_bound(mixture: Mixture) -> float:
     >>> round(pm.bounds.diagonal_bound(mixture), 2)
     2.4
     """
+    check_mixture(mixture)
     channel = mixture.channel()
     h, flows = channel.counts, log_flows(channel)
     own = np.exp(np.diag(flows)) / h / h
@@ -127,3 +128,10 @@ def diagonal_bound(mixture: Mixture) -> float:
     kept = h - (np.arange(len(h)) == own.argmin())
     total = -0.5 * float(kept[kept > 0] @ (log_rests + np.log1p(own))[kept > 0])
     return round_down(total) - round_up(0.5 * math.log(mixture.n))
+
+
+def _ungrouped_spectrum(mixture: Mixture) -> Spectrum:
+    """Refuse the mixtures whose atoms `spectrum` would group, since no bound may rest on that."""
+    check_mixture(mixture)
+    mixture.check_size()
+    return spectrum(mixture)

@@ -125,3 +125,9 @@ def test_lower_ends_grow_with_the_dimension():
     small, large = (pm.worst_case(ball, 51) for ball in balls)
     assert 2 * small.lower < 27.7 < large.lower == pytest.approx(large.witness_value())
     assert 2 * pm.capacity(balls[0]).lower < 33 < pm.capacity(balls[1]).lower
+
+
+def test_a_large_discs_capacity_grows_past_the_limit_on_atoms():
+    capacity = pm.capacity(pm.Ball(2, 1000))
+    assert capacity.prior is None
+    assert capacity.upper / 6 < capacity.lower < capacity.upper

@@ -88,3 +88,13 @@ def test_every_design_places_members(space, name):
 
 def test_the_uniform_design_shares_the_items_among_all_members():
     assert pm.designs.Uniform()(SPACES[1], 120).distinct.counts.tolist() == [30] * 4
+
+
+def test_a_few_categorical_laws_get_the_best_of_all_their_small_mixtures():
+    # A local search stops at three items on each of two singular laws, which is below the best for n = 5.
+    laws = np.array([[1, 0, 0], [0.5, 0.5, 0], [0, 0.5, 0.5], [0, 0, 1]])
+    values = [
+        pm.log1p_chi2(pm.Mixture(pm.Categorical(), laws[list(items)])).value
+        for items in itertools.combinations_with_replacement(range(4), 6)
+    ]
+    assert pm.worst_case(pm.Finite(pm.Categorical(), laws), 6).lower == pytest.approx(max(values))

@@ -66,3 +66,38 @@ def test_a_value_that_takes_sampling_lies_inside():
 def test_a_cheap_value_is_enclosed_to_rounding(atoms, value):
     bracket = pm.log1p_chi2_bracket(pm.Mixture(pm.Categorical(), atoms))
     assert value - 1e-11 < bracket.lower <= value <= bracket.upper < value + 1e-11
+
+
+def test_a_value_that_underflows_is_still_enclosed():
+    bracket = pm.log1p_chi2_bracket(pm.Mixture(pm.Gaussian(), [0, 1e-200]))
+    assert bracket.lower == 0 < bracket.upper < 1e-299
+
+
+@pytest.mark.parametrize(
+    ("method", "trusted"), [("chain", True), ("recursion", False), ("chain+recursion", False)]
+)
+def test_only_a_proven_error_lowers_the_upper_end(monkeypatch, method, trusted):
+    mixture = pm.Mixture(pm.Gaussian(), [0, 1, 2, 3, 4])
+    exact = pm.log1p_chi2(mixture).value
+    partial = pm.Estimate(0.99 * exact, 0.02 * exact, method, "lower_bound")
+    monkeypatch.setattr(_mixture_bracket, "summed_log1p_chi2", lambda mixture: partial)
+    bracket = pm.log1p_chi2_bracket(mixture)
+    assert bracket.lower == pytest.approx(partial.value)
+    assert (bracket.upper < 1.02 * exact) == trusted
+
+
+@pytest.mark.parametrize(
+    "bound",
+    [
+        pm.log1p_chi2_bracket,
+        pm.bounds.eigenvalue_bound,
+        pm.bounds.product_bound,
+        pm.bounds.second_eigenvalue_bound,
+        pm.bounds.diagonal_bound,
+    ],
+)
+def test_a_bound_refuses_atoms_that_would_be_grouped_and_names_a_missing_mixture(bound):
+    with pytest.raises(ValueError, match="past the limit of 2000"):
+        bound(pm.Mixture(pm.Gaussian(), np.linspace(0, 1, 2001)))
+    with pytest.raises(ValueError, match="Mixture"):
+        bound([0, 1])

@@ -29,10 +29,7 @@ def best_even_grid(room: Floats, affinities: Floats, n: int, dim: int = 1, norma
     two neighbours. `normal` says that the laws are normal, which sharpens the bound on their flows.
     """
     k = np.clip(np.floor(room), 1, n)
-    with np.errstate(over="ignore"):
-        leaving = np.expm1(dim * np.log1p(2 * affinities / (1 - affinities))) / 2
-    if normal:
-        leaving *= np.sqrt(2 * np.pi) / SPACINGS
+    leaving = off_diagonal_masses(affinities, dim, normal)
     usable = leaving < 1
     h = np.clip(np.round(0.5 / np.maximum(leaving, 1e-300)), 1, n // k)
     values = (
@@ -42,3 +39,10 @@ def best_even_grid(room: Floats, affinities: Floats, n: int, dim: int = 1, norma
     return EvenGrid(
         round_down(values[at]) if usable[at] else 0.0, float(SPACINGS[at]), int(k[at]), int(h[at])
     )
+
+
+def off_diagonal_masses(affinities: Floats, dim: int, normal: bool) -> Floats:
+    """For each of `SPACINGS`, the most that an atom of the lattice loses of its own posterior."""
+    with np.errstate(over="ignore"):
+        masses = np.expm1(dim * np.log1p(2 * affinities / (1 - affinities))) / 2
+    return masses * (np.sqrt(2 * np.pi) / SPACINGS) if normal else masses

@@ -22,11 +22,11 @@ from permmix.bounds.geometries.equal_counts import (
     best_limit,
     best_with_equal_counts,
 )
-from permmix.bounds.geometries.even_grid import SPACINGS, EvenGrid, best_even_grid
+from permmix.bounds.geometries.even_grid import SPACINGS, EvenGrid, best_even_grid, off_diagonal_masses
 from permmix.bounds.geometries.interval.family_bounds.gaussian import normal_log_gaps
 from permmix.bounds.geometries.interval.geometry import IntervalGeometry
 from permmix.bounds.geometries.small_n_search import MAX_SMALL_N, optimise_in_ball
-from permmix.bounds.rounding import round_down, round_up
+from permmix.bounds.rounding import RELATIVE_ALLOWANCE, round_down, round_up
 from permmix.bounds.witness import Witness, best, certify, information
 from permmix.families import Gaussian
 from permmix.mixture import MAX_ATOMS, Mixture
@@ -39,6 +39,8 @@ _MAX_EIGENVALUES = 2048  # that get a bound of their own
 _MAX_SMALL_N_RADIUS = {2: 7.0, 3: 5.0}  # by dimension; past it a few items are seldom confused
 _MAX_DIAMETER_SEARCH_RADIUS = 100
 _MIN_SPACING = 3.0  # atoms nearer than this are mostly taken for each other
+
+_AFFINITIES = np.exp(-(SPACINGS**2) / 8)  # ∫√(fg) for neighbours in a lattice
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,11 @@ class BallGeometry(Geometry):
         few.sort(key=lambda one: one.support.n)
         found += [(information(one.support), one.support) for one in few[:1] + few[1:][-1:]]
         value, prior = max(found, key=lambda one: one[0])
-        return value, self._padded(prior)
+        # Step 28: a lattice with too many atoms to list. Counting only some of them keeps the sum finite.
+        atoms = np.floor(np.exp(np.minimum(self._log_room, 700)) * (1 - RELATIVE_ALLOWANCE))
+        kept = np.maximum(1 - off_diagonal_masses(_AFFINITIES, self.space.dim, normal=True), 0)
+        lattice = float((atoms * kept).max(where=atoms > MAX_ATOMS, initial=0)) - 1
+        return (lattice, None) if lattice > value else (value, self._padded(prior))
 
     def search(self, n: int) -> Witness:
         # A diameter is the whole class in one dimension, and a poor part of a large one in more.
@@ -117,16 +123,13 @@ class BallGeometry(Geometry):
         return replace(found, mixture=self._padded(found.mixture))
 
     def even_grid(self, n: int) -> EvenGrid | None:
-        dim, radius = self.space.dim, self.space.radius
+        dim, log_room = self.space.dim, self._log_room
         if dim == 1:
             return self._diameter.even_grid(n)
-        # The cubes around the lattice's points in the ball cover a ball that is half a diagonal smaller.
-        inner = np.maximum(round_down(radius) / SPACINGS - math.sqrt(dim) / 2, 1e-300)
-        log_room = dim * np.log(inner * math.sqrt(math.pi)) - math.lgamma(dim / 2 + 1)
         if min(log_room[0], math.log(n)) <= math.log(MAX_ATOMS):
             return None
         room = np.exp(np.minimum(log_room, math.log(n) + 1))
-        grid = best_even_grid(room, np.exp(-(SPACINGS**2) / 8), n, dim, normal=True)
+        grid = best_even_grid(room, _AFFINITIES, n, dim, normal=True)
         return grid if grid.atoms > MAX_ATOMS and grid.value > self.search(n).value else None
 
     def value_of(self, mixture: Mixture, method: str) -> float:
@@ -150,6 +153,14 @@ class BallGeometry(Geometry):
     @cached_property
     def _diameter(self) -> IntervalGeometry:
         return IntervalGeometry(Interval(Gaussian(), -self.space.radius, self.space.radius))
+
+    @property
+    def _log_room(self) -> Floats:
+        """For each of `SPACINGS`, the log of a lower bound on the number of lattice points in the ball."""
+        dim, radius = self.space.dim, self.space.radius
+        # The cubes around the lattice's points in the ball cover a ball that is half a diagonal smaller.
+        inner = np.maximum(round_down(radius) / SPACINGS - math.sqrt(dim) / 2, 1e-300)
+        return dim * np.log(inner * math.sqrt(math.pi)) - math.lgamma(dim / 2 + 1)
 
     def _padded(self, mixture: Mixture) -> Mixture:
         """With zeros for the coordinates that its atoms do not use."""

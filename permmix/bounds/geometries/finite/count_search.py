@@ -1,13 +1,15 @@
-"""Local search over the counts of a finite class's members, on values that are exact or lower bounds."""
+"""A search over the counts of a finite class's members, on values that are exact or lower bounds."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from permmix._numerics.types import Floats, Ints
-from permmix.bounds.witness import FEW_ITEMS, Witness, certify_on_line
-from permmix.families import Family
+from permmix.bounds.witness import FEW_ITEMS, Witness, best, certify_on_line
+from permmix.families import Categorical, Family
 from permmix.mixture import Mixture
 
 # Search heuristics.
@@ -16,10 +18,14 @@ _FACTORS = (30.0, 4.0, 1.5, 1.1)  # by which a count is multiplied or divided, i
 _MIN_GAIN = 1e-5  # relative
 # Cost models: the most atoms that are valued at any counts.
 _MAX_ATOMS_OFF_LINE, _MAX_ATOMS_ON_LINE = 3, 40
+_MAX_LISTED = 250  # cost model: with at most this many mixtures of categorical laws, all are tried
 
 
 def optimise_counts(family: Family, pool: Floats, starts: list[Ints], n: int, found: Witness) -> Witness:
     """`found`, or a better mixture of at most n items from `pool`, reached from the best of some counts."""
+    if type(family) is Categorical and math.comb(n + len(pool), len(pool)) <= _MAX_LISTED:
+        witnesses = (_cheap_witness(family, pool, counts, n) for counts in _all_counts(len(pool), n))
+        return best([found, *filter(None, witnesses)])
     seen: dict[tuple[int, ...], Witness | None] = {}
 
     def value(counts: Ints) -> float:
@@ -39,6 +45,13 @@ def optimise_counts(family: Family, pool: Floats, starts: list[Ints], n: int, fo
                 counts = leader
     witness = seen[tuple(counts.tolist())]
     return witness if witness and witness.value > found.value else found
+
+
+def _all_counts(members: int, n: int) -> Iterator[Ints]:
+    """Every way to give these members from 2 to n items."""
+    for size in range(2, n + 1):
+        for items in combinations_with_replacement(range(members), size):
+            yield np.bincount(items, minlength=members)
 
 
 def _moves(counts: Ints, factor: float, n: int) -> Iterator[Ints]:
