@@ -72,6 +72,11 @@ def setting_columns(table: pa.Table) -> list[str]:
     return [name for name in names if name in settings and name not in POINT_COLUMNS]
 
 
+def varied_settings(table: pa.Table) -> list[str]:
+    """The settings that have more than one value."""
+    return [name for name in setting_columns(table) if len(table[name].unique()) > 1]
+
+
 def family_columns(table: pa.Table) -> list[str]:
     """The settings that name the family and give its options."""
     return [name for name in setting_columns(table) if name.partition("_")[0] == "family"]

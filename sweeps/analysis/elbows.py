@@ -28,6 +28,16 @@ _MIN_FIT_POINTS, _MIN_FIT_SPAN = 4, math.log(2)
 _MIN_PLATEAU_ERROR = 0.01  # the slope also stops changing at the top of a shallow hump
 _DECAY_RANGE = (0.2, 0.75)  # the assumed ratio of one change of slope to the one before
 
+WHY_NO_THIRD_SLOPE = (
+    f"it takes {_MIN_FIT_POINTS} sizes past the second elbow, spanning a factor of "
+    f"{math.exp(_MIN_FIT_SPAN):g}, where the lower bound is under half of both its value over all n and the "
+    "ceiling log(nⁿ/n!)"
+)
+WHY_NO_FIT = (
+    f"it takes a clear second elbow at {_MIN_FIT_POINTS} values of n whose logarithms span a factor of "
+    f"{math.exp(_MIN_FIT_SPAN):g}"
+)
+
 
 class Slope(NamedTuple):
     """An exponent and its error."""
@@ -77,16 +87,29 @@ def plateaus(curve: Curve) -> tuple[Slope, Slope]:
     They are read from the two ends of the worst case over all n. The curve follows that value up to its
     second elbow, which at a small n comes before the slope has had room to settle.
     """
-    x, y = log_points(curve.sizes, curve.any_n)
-    ends = _chord_ends(x)
-    if len(ends) < _MIN_PLATEAU_POINTS:
+    slopes = _chord_slopes(curve)
+    if _why_no_plateaus(slopes):
         return Slope(), Slope()
-    slopes = np.diff(y[ends]) / np.diff(x[ends])
     changes = np.abs(np.diff(slopes))
-    settled = max(changes[0], changes[-1]) <= _MAX_END_CHANGE * changes.max()
-    if not settled or abs(slopes[0] - slopes[-1]) < _MIN_SLOPE_CHANGE:
-        return Slope(), Slope()
     return Slope(slopes[0], _plateau_error(changes)), Slope(slopes[-1], _plateau_error(changes[::-1]))
+
+
+def why_no_first_elbow(curve: Curve) -> str:
+    """Why `first_elbow` finds none, as the end of a sentence."""
+    return (
+        _why_no_plateaus(_chord_slopes(curve))
+        or "at this n the slope is not seen to pass midway between the first two slopes"
+    )
+
+
+def why_no_second_elbow(curve: Curve) -> str:
+    """Why `second_elbow` finds none, as the end of a sentence."""
+    known = (curve.lower > 0) & (curve.any_n > 0)
+    if not known.any():
+        return "no size has a positive lower bound both at this n and over all n"
+    if curve.lower[known][-1] / curve.any_n[known][-1] >= SHARE:
+        return f"at the largest size the lower bound is still {SHARE:.0%} or more of its value over all n"
+    return f"from the smallest size on, the lower bound is under {SHARE:.0%} of its value over all n"
 
 
 def first_elbow(curve: Curve, before: Slope, after: Slope) -> Elbow:
@@ -144,6 +167,25 @@ def power_law(inputs: Floats, values: Floats, log_errors: Floats | float = 0.0) 
     propagated = math.hypot(*leverage * np.broadcast_to(log_errors, values.shape)[values > 0])
     log_scale = min(y.mean() - exponent * x.mean(), 700)  # exp overflows soon after
     return Slope(exponent, max(standard_error, between_halves) + propagated), math.exp(log_scale)
+
+
+def _chord_slopes(curve: Curve) -> Floats:
+    """The slopes of successive chords of the worst case over all n."""
+    x, y = log_points(curve.sizes, curve.any_n)
+    ends = _chord_ends(x)
+    return np.diff(y[ends]) / np.diff(x[ends]) if len(ends) > 1 else np.zeros(0)
+
+
+def _why_no_plateaus(slopes: Floats) -> str | None:
+    """Why the first and the last of these chords are not two regimes, or None if they are."""
+    if len(slopes) + 1 < _MIN_PLATEAU_POINTS:
+        return f"it takes {_MIN_PLATEAU_POINTS} sizes that are a factor of {math.exp(_PLATEAU_CHORD):g} apart"
+    if abs(slopes[0] - slopes[-1]) < _MIN_SLOPE_CHANGE:
+        return f"the slopes at the two ends of the sweep differ by less than {_MIN_SLOPE_CHANGE}"
+    changes = np.abs(np.diff(slopes))
+    ends = {"smallest": changes[0], "largest": changes[-1]}
+    unsettled = [end for end, change in ends.items() if change > _MAX_END_CHANGE * changes.max()]
+    return f"the slope is still changing at the {' and the '.join(unsettled)} sizes" if unsettled else None
 
 
 def _chord_ends(x: Floats) -> list[int]:

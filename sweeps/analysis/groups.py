@@ -53,15 +53,21 @@ def by_variant(table: pa.Table) -> list[Group]:
     return _split(table, [name for name in setting_columns(table) if name != "seed"])
 
 
+def group_numbers(table: pa.Table, keys: list[str]) -> np.ndarray:
+    """A number from 0 for each row, which is the same for rows that agree on `keys`."""
+    group_of_row = np.zeros(len(table), dtype=np.int64)
+    for key in keys:
+        code = pc.index_in(table[key], table[key].unique()).to_numpy()
+        group_of_row = np.unique(group_of_row * len(table) + code, return_inverse=True)[1]
+    return group_of_row
+
+
 def _split(table: pa.Table, keys: list[str]) -> list[Group]:
     """Groups in the order in which each setting's values first appear."""
     if not len(table):
         return []
-    codes = [pc.index_in(table[key], table[key].unique()).to_numpy() for key in keys]
-    varied = [key for key, code in zip(keys, codes, strict=True) if code.any()]
-    group_of_row = np.zeros(len(table), dtype=np.int64)
-    for code in codes:
-        group_of_row = np.unique(group_of_row * len(table) + code, return_inverse=True)[1]
+    varied = [key for key in keys if len(table[key].unique()) > 1]
+    group_of_row = group_numbers(table, varied)
     group_ends = np.cumsum(np.bincount(group_of_row))
     groups = []
     for rows in np.split(np.argsort(group_of_row, kind="stable"), group_ends[:-1]):

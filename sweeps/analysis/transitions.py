@@ -36,6 +36,19 @@ class Regimes:
     def second(self) -> Elbow:
         return elbows.second_elbow(self.curve)
 
+    def withheld(self) -> dict[str, str]:
+        """The reason for each slope and elbow that the curve does not show, by what is missing."""
+        reasons = {}
+        if np.isnan(self.first.size):
+            has_slopes = not np.isnan(self.slopes[0].value)
+            missing = "first elbow" if has_slopes else "first slope, second slope or first elbow"
+            reasons[missing] = elbows.why_no_first_elbow(self.curve)
+        if np.isnan(self.second.size):
+            reasons["second elbow or third slope"] = elbows.why_no_second_elbow(self.curve)
+        elif np.isnan(self.slopes[2].value):
+            reasons["third slope"] = elbows.WHY_NO_THIRD_SLOPE
+        return reasons
+
     @property
     def scaled_elbows(self) -> tuple[Elbow, Elbow]:
         """Both elbows in the units of the size axis: as c if the sweep's sizes scale with n."""

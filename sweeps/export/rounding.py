@@ -13,7 +13,7 @@ Direction = Literal["down", "up", "nearest"]
 _MODES = {"down": decimal.ROUND_FLOOR, "up": decimal.ROUND_CEILING, "nearest": decimal.ROUND_HALF_EVEN}
 # Enough digits for the sum of any two floats to be exact. The caller's own context plays no part.
 _EXACT = decimal.Context(prec=1000)
-_ERROR_DIGITS = 2
+ERROR_DIGITS = 2
 MAX_DIGITS = 17  # a float has no more
 
 
@@ -59,12 +59,12 @@ def round_estimate(
     exact, spread = Decimal(str(value)), Decimal(str(abs(error)))
     far_below = bool(exact) and spread.adjusted() < rounded.adjusted() - digits
     negligible = not spread or (far_below and not sampled)
-    last_place = spread.adjusted() - _ERROR_DIGITS + 1
+    last_place = spread.adjusted() - ERROR_DIGITS + 1
     if not negligible:
         rounded = _round_at(exact, last_place, direction)
     widened = _EXACT.add(spread, _EXACT.subtract(rounded, exact).copy_abs())
     if negligible:
-        return RoundedEstimate(rounded, round_digits(widened, _ERROR_DIGITS, "up"), True)
+        return RoundedEstimate(rounded, round_digits(widened, ERROR_DIGITS, "up"), True)
     return RoundedEstimate(rounded, _round_at(widened, last_place, "up"), False)
 
 

@@ -5,13 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from sweeps.analysis.columns import numbers
-from sweeps.analysis.groups import by_family
 from sweeps.analysis.total_regret import total_regrets
-from sweeps.analysis.transitions import Transitions
 from sweeps.report.catalogue import FIGURES
 from sweeps.report.figures import draw_figures
 from sweeps.report.page import render
+from sweeps.report.sweep import Sweep
 from sweeps.report.tables import TABLES, transition_tables
 from sweeps.storage.files import to_parquet
 
@@ -32,14 +30,19 @@ class Report:
     files: dict[str, bytes]  # by name, each one of FILES
 
 
-def build_report(table: pa.Table, settings_record: dict[str, Any], finished: bool = True) -> Report:
-    """The page, and the figures and tables that there are values for. Equal tables give equal bytes."""
-    # Without the measure `bounds`, a column `worst_lower` is a user's own and bounds nothing.
-    groups = by_family(table) if "bounds" in settings_record["measures"] else []
-    families = [Transitions.of(group) for group in groups if (numbers(group.table, "worst_lower") > 0).any()]
-    figures, totals = list(draw_figures(table, settings_record["measures"])), total_regrets(table)
+def build_report(
+    table: pa.Table, settings_record: dict[str, Any], name: str = "", parquet: bytes | pa.Buffer | None = None
+) -> Report:
+    """The report of a finished table, whose file holds `parquet`. Equal arguments give equal bytes."""
+    return report_of(Sweep(name, table, settings_record, to_parquet(table) if parquet is None else parquet))
 
-    files = {PAGE: render(table, settings_record, families, totals, figures, finished).encode()}
+
+def report_of(sweep: Sweep, with_figures: bool = True) -> Report:
+    """The page, and the figures and tables that there are values for."""
+    families, totals = sweep.transitions, total_regrets(sweep.table)
+    figures = list(draw_figures(sweep.planned, sweep.settings["measures"])) if with_figures else []
+
+    files = {PAGE: render(sweep, totals, figures, with_figures).encode()}
     for figure in figures:
         files |= {f"{figure.name}.{suffix}": image for suffix, image in figure.images.items()}
     tables = {TOTALS: totals} if len(totals) else {}

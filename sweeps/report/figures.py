@@ -1,7 +1,7 @@
 """Draws the figures of the catalogue that a table has values for."""
 
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -16,11 +16,14 @@ class DrawnFigure(NamedTuple):
     left_out: int  # rows for which the figure had no room
 
 
-def draw_figures(table: pa.Table, measures: list[str]) -> Iterator[DrawnFigure]:
+def draw_figures(
+    table: pa.Table, measures: list[str], names: Iterable[str] = FIGURES
+) -> Iterator[DrawnFigure]:
     # Imported here so that a rerun with nothing to draw does not wait for Matplotlib.
     from sweeps.plot._sheets import draw_sheet
 
-    for name, figure in FIGURES.items():
+    for name in names:
+        figure = FIGURES[name]
         functions = [pkgutil.resolve_name(f"sweeps.plot.{panel}") for panel in figure.panels]
         rows = [
             [partial(function, *arguments) for function in functions]

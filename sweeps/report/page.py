@@ -1,89 +1,94 @@
-"""One HTML page that needs no other file, no network and no script."""
+"""A sweep's page: one HTML file that needs no other and no network. Only its explorer needs a script."""
 
-import base64
-import math
-from decimal import Decimal
 from typing import Any
 
-import jinja2
 import pyarrow as pa
 import pyarrow.compute as pc
 import yaml
 
-from sweeps.analysis.columns import failed_rows, setting_columns, size_column
+from sweeps.analysis.columns import count_failures, size_column, varied_settings
 from sweeps.analysis.curves import evenly_spaced
-from sweeps.analysis.elbows import Elbow, Slope
-from sweeps.analysis.transitions import Regimes, Transitions
+from sweeps.analysis.total_regret import ORACLES
+from sweeps.analysis.transitions import Transitions
 from sweeps.export.quantities import safe_direction
-from sweeps.export.rounding import round_digits, round_floats
+from sweeps.export.rounding import round_floats
 from sweeps.report.catalogue import FIGURES
+from sweeps.report.explorer import DIGITS, explorer
+from sweeps.report.failures import failure_causes, ranges
 from sweeps.report.figures import DrawnFigure
+from sweeps.report.findings import findings, withheld
+from sweeps.report.sweep import Sweep
+from sweeps.report.text import estimate, span, template
 
 # Display limits, safe to change. The Parquet files have every row.
-_MAX_ROWS, _MAX_FAILURES, _MAX_FAMILIES = 30, 20, 12
-_MAX_LIST_ITEMS, _MAX_CHARACTERS = 8, 1000
+_MAX_ROWS, _MAX_CAUSES, _MAX_FAMILIES = 30, 20, 12
 _MAX_POINTS_LISTED = 4  # a sweep this small also gets its values as text
 
 
-def template(name: str) -> jinja2.Template:
-    """One of the package's HTML templates. Whatever it is given is escaped."""
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {"cell": _cell, "base64": lambda image: base64.b64encode(image).decode()}
-    return pages.get_template(name)
-
-
-def render(
-    table: pa.Table,
-    settings: dict[str, Any],
-    families: list[Transitions],
-    totals: pa.Table,
-    figures: list[DrawnFigure],
-    finished: bool,
-) -> str:
+def render(sweep: Sweep, totals: pa.Table, figures: list[DrawnFigure], with_figures: bool) -> str:
     """A sweep's page, from its table and what has been measured and drawn from it."""
-    failures = table.filter(failed_rows(table))
-    varied = [name for name in setting_columns(table) if len(table[name].unique()) > 1]
-    with_elbows = [transitions for transitions in families if any(map(_has_elbow, transitions.regimes))]
+    causes = failure_causes(sweep.table)
     return template("page.html").render(
-        families=table["family"].unique().to_pylist(),
-        designs=table["design"].unique().to_pylist(),
-        points=len(table),
-        finished=finished,
-        scaled=size_column(table) == "scaled_size",
-        ranges={name: pc.min_max(table[name]).as_py() for name in ("size", "n", size_column(table))},
-        failed=len(failures),
-        failures=failures.select([*varied, "size", "n", "failure"]).slice(0, _MAX_FAILURES).to_pylist(),
-        values=_listed_values(table),
-        totals=_at_largest_point(totals)[: 2 * _MAX_ROWS],
-        bounded=bool(families),
-        unproven=not all(transitions.group.proven() for transitions in families),
+        sweep=overview(sweep),
+        explorer=explorer(sweep.planned, [sweep]),
+        causes=causes[:_MAX_CAUSES],
+        other_causes=causes[_MAX_CAUSES:],
+        values=_listed_values(sweep.table),
+        totals=[_total_cells(row) for row in _at_largest_point(totals)[: 2 * _MAX_ROWS]],
         transitions=[
-            (transitions, _some_regimes(transitions)) for transitions in with_elbows[:_MAX_FAMILIES]
+            (transitions, _some_regimes(transitions), withheld(transitions))
+            for transitions in sweep.transitions[:_MAX_FAMILIES]
         ],
         figures=[(figure, FIGURES[figure.name].heading, FIGURES[figure.name].caption) for figure in figures],
-        settings=yaml.safe_dump(settings, sort_keys=False, allow_unicode=True),
+        with_figures=with_figures,
+        settings=yaml.safe_dump(sweep.settings, sort_keys=False, allow_unicode=True),
     )
 
 
-def _has_elbow(regimes: Regimes) -> bool:
-    return regimes.first.size > 0 or regimes.second.size > 0
+def overview(sweep: Sweep) -> dict[str, Any]:
+    """What the macro `overview` says of a sweep: its extent, what it lacks and what it found."""
+    planned, missing = sweep.planned, sweep.missing
+    return {
+        "name": sweep.name,
+        "families": planned["family"].unique().to_pylist(),
+        "designs": planned["design"].unique().to_pylist(),
+        "planned": len(planned),
+        "done": len(sweep.table),
+        "failed": count_failures(sweep.table),
+        "finished": missing is None,
+        "missing": ranges(missing, varied_settings(planned)) if missing else "",
+        "refines": "refine" in sweep.settings,
+        "scaled": size_column(planned) == "scaled_size",
+        "ranges": {name: span(planned[name]) for name in ("size", "n", size_column(planned))},
+        "findings": findings(sweep),
+    }
 
 
-def _some_regimes(transitions: Transitions) -> list[Regimes]:
-    return [transitions.regimes[row] for row in evenly_spaced(len(transitions.regimes), _MAX_ROWS)]
+def _some_regimes(transitions: Transitions) -> list[tuple[Any, ...]]:
+    """The rows of a family's table of transitions, of which there are none if it shows no elbow."""
+    if not any(regimes.first.size > 0 or regimes.second.size > 0 for regimes in transitions.regimes):
+        return []
+    rows = []
+    for row in evenly_spaced(len(transitions.regimes), _MAX_ROWS):
+        regimes = transitions.regimes[row]
+        slopes, (first, second) = regimes.slopes, regimes.scaled_elbows
+        rows.append((regimes.curve.n, slopes[0], first, slopes[1], second, slopes[2]))
+    return rows
 
 
 def _listed_values(table: pa.Table) -> dict[str, list[Any]]:
     """Every column of a very small table, with bounds rounded in their safe direction."""
     if not 0 < len(table) <= _MAX_POINTS_LISTED:
         return {}
-    return {name: round_floats(values, 6, safe_direction(name)) for name, values in table.to_pydict().items()}
+    columns = table.to_pydict()
+    return {name: round_floats(values, DIGITS, safe_direction(name)) for name, values in columns.items()}
+
+
+def _total_cells(total: dict[str, Any]) -> list[Any]:
+    cells = [total[key] for key in ("tail_condition", "size", "n", "estimator")]
+    for oracle in ORACLES:
+        cells += [estimate(total[oracle], total[f"{oracle}_error"]), total[f"{oracle}_design"]]
+    return cells
 
 
 def _at_largest_point(totals: pa.Table) -> list[dict[str, Any]]:
@@ -92,28 +97,3 @@ def _at_largest_point(totals: pa.Table) -> list[dict[str, Any]]:
         if len(totals) > _MAX_ROWS:
             totals = totals.filter(pc.equal(totals[name], pc.max(totals[name])))
     return totals.to_pylist()
-
-
-def _cell(value: Any) -> str:
-    """A value as the text of a table's cell."""
-    if isinstance(value, Elbow | Slope) and math.isnan(value[0]):
-        return "–"
-    match value:
-        case Elbow(size, lower, upper):
-            ends = round_digits(lower, 3, "down"), round_digits(upper, 3, "up")
-            return f"{_decimal(round_digits(size, 3))} [{_decimal(ends[0])}, {_decimal(ends[1])}]"
-        case Slope(slope, error):
-            # The error is rounded up, and so covers the rounding of the slope too.
-            return f"{slope:.2f} ± {math.ceil(100 * (error + abs(slope - round(slope, 2)))) / 100:.2f}"
-        case list():
-            items = [_cell(item) for item in value[:_MAX_LIST_ITEMS]]
-            return f"[{', '.join(items if len(items) == len(value) else [*items, '…'])}]"
-        case float():
-            return f"{value:.6g}"
-        case int() if not isinstance(value, bool):
-            return f"{value:,}"
-    return "–" if value is None else str(value)[:_MAX_CHARACTERS]
-
-
-def _decimal(value: Decimal) -> str:
-    return f"{value:f}" if -5 < value.adjusted() < 6 else f"{value:e}"

@@ -7,16 +7,19 @@ import pyarrow as pa
 
 from sweeps.plan.fingerprint import digest, package_digest
 from sweeps.report import FILES, Report
+from sweeps.report.build import report_of
+from sweeps.report.sweep import Sweep
+from sweeps.storage.folder import publish
 from sweeps.storage.s3 import AnyPath
 
 STAMP = "report.json"
 PUBLISHED = (STAMP, *FILES)
 
 
-def report_identity(parquet: pa.Buffer) -> str:
-    """A digest of all that a report is drawn from: the table and the drawing code."""
+def report_identity(parquet: pa.Buffer, name: str = "") -> str:
+    """A digest of all that a report is drawn from: the table, the sweep's name and the drawing code."""
     packages = ("sweeps.analysis", "sweeps.export", "sweeps.plot", "sweeps.report")
-    return digest([_checksum(parquet), *map(package_digest, packages)])
+    return digest([_checksum(parquet), name, *map(package_digest, packages)])
 
 
 def is_up_to_date(folder: AnyPath, identity: str) -> bool:
@@ -34,6 +37,11 @@ def stamped_files(report: Report, identity: str) -> dict[str, bytes]:
     """A report's files, and last the stamp that `is_up_to_date` reads."""
     checksums = {name: _checksum(content) for name, content in report.files.items()}
     return report.files | {STAMP: json.dumps({"identity": identity, "files": checksums}).encode()}
+
+
+def publish_unfinished(folder: AnyPath) -> None:
+    """Write the page of a sweep that has stopped early. It has no figures, which take seconds to draw."""
+    publish(folder, report_of(Sweep.read(folder), with_figures=False).files, replaces=PUBLISHED)
 
 
 def _checksum(content: bytes | pa.Buffer) -> str:
