@@ -3,7 +3,7 @@
 The report calls these same functions. docs/figures.md shows how to combine and adjust them.
 """
 
-from sweeps.plot._estimates import divergence, measures, regret
+from sweeps.plot._estimates import divergence, kl, measures, regret, tv
 from sweeps.plot._growth import bracket, collapse, exponents, second_elbow
 from sweeps.plot._maps import bracket_ratio, phase_map, witness
 from sweeps.plot._regrets import estimators
@@ -19,11 +19,13 @@ __all__ = [
     "divergence",
     "estimators",
     "exponents",
+    "kl",
     "measures",
     "paper_style",
     "phase_map",
     "regret",
     "second_elbow",
     "spectra",
+    "tv",
     "witness",
 ]

@@ -53,6 +53,90 @@ def divergence(
     return _under_bound(group, "log1p_chi2", "worst_upper", "upper bound on $V^*$", ax, n, legend, kwargs)
 
 
+def kl(
+    table: Any,
+    *,
+    ax: Axes | None = None,
+    n: Ns = None,
+    variant: Variant = None,
+    legend: bool = True,
+    **kwargs: Any,
+) -> Axes:
+    """Draw KL(Pₙ‖Qₙ) of the design's mixture against the size, under the bound that χ² gives.
+
+    A marker shows the kind of each estimate, and a bar its error. The bound needs the measure `spectrum`.
+
+    Parameters
+    ----------
+    table : pyarrow.Table, pandas.DataFrame or dict
+        A sweep's table, or any part of it.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default, those of a new pyplot figure.
+    n : int or list of int, optional
+        The n to draw. By default, up to four of the table's.
+    variant : dict, optional
+        Values of settings that single out the rows to draw, such as {"design": "uniform"}.
+    legend : bool, default True
+        Whether to add a legend.
+    **kwargs : dict
+        Keywords of `Axes.plot`. A `label` starts each of this call's legend entries.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> table = {"size": [1, 2], "n": [100, 100], "kl": [0.02, 0.2], "kl_bound": [0.09, 0.3]}
+    >>> sweeps.plot.kl(table).get_ylabel()
+    'KL divergence'
+    """
+    group = choose(table, ["kl"], variant, n)
+    return _under_bound(group, "kl", "kl_bound", r"bound from $\chi^2$", ax, n, legend, kwargs)
+
+
+def tv(
+    table: Any,
+    *,
+    ax: Axes | None = None,
+    n: Ns = None,
+    variant: Variant = None,
+    legend: bool = True,
+    **kwargs: Any,
+) -> Axes:
+    """Draw TV(Pₙ, Qₙ) of the design's mixture against the size, under the bound that χ² gives.
+
+    A marker shows the kind of each estimate, and a bar its error. The bound needs the measure `spectrum`.
+
+    Parameters
+    ----------
+    table : pyarrow.Table, pandas.DataFrame or dict
+        A sweep's table, or any part of it.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default, those of a new pyplot figure.
+    n : int or list of int, optional
+        The n to draw. By default, up to four of the table's.
+    variant : dict, optional
+        Values of settings that single out the rows to draw, such as {"design": "uniform"}.
+    legend : bool, default True
+        Whether to add a legend.
+    **kwargs : dict
+        Keywords of `Axes.plot`. A `label` starts each of this call's legend entries.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> table = {"size": [1, 2], "n": [100, 100], "tv": [0.02, 0.2], "tv_bound": [0.09, 0.3]}
+    >>> sweeps.plot.tv(table).get_ylabel()
+    'total variation'
+    """
+    group = choose(table, ["tv"], variant, n)
+    return _under_bound(group, "tv", "tv_bound", r"bound from $\chi^2$", ax, n, legend, kwargs)
+
+
 def regret(
     table: Any,
     *,

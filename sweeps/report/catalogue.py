@@ -131,6 +131,13 @@ FIGURES = {
         ("divergence",),
         measure="spectrum",
     ),
+    "distances": ReportFigure(
+        "KL divergence and total variation",
+        "Between the design's permutation mixture and its i.i.d. counterpart. The marker shows how each "
+        "value was obtained. A bar is its error (one standard error, if sampled).",
+        ("kl", "tv"),
+        measure="distances",
+    ),
     "regret": ReportFigure(
         "Regret gap",
         "The separable oracle's risk less the permutation-invariant oracle's. The marker shows how each "
