@@ -76,12 +76,14 @@ async function draw() {
   const columns = quantity ? await load(quantity.parts) : { value: point.n.map(() => NaN) };
   if (quantity !== drawable[byId("quantity").value]) return; // Another was chosen meanwhile.
   const lines = state.lines[byId("variant").value];
-  const { places, range } = drawMap(byId("map"), point, lines, columns.lower ?? columns.value);
+  const values = columns.lower ?? columns.value;
+  const { places, range } = drawMap(byId("map"), point, lines, values);
+  const hasGaps = places.some(({ row }) => !Number.isFinite(values[row]) && point.status[row] !== "failed");
   const shades = `${columns.lower ? "lower end, " : ""}${tickText(range.low)} to ${tickText(range.high)}`;
   const gradient = `linear-gradient(to right, ${VIRIDIS.map((colour) => `rgb(${colour})`)})`;
   byId("map-legend").replaceChildren(
     range.isEmpty ? "" : legendEntry(gradient, shades + (range.isLog ? " (log scale)" : "")),
-    legendEntry(NO_VALUE, point.status.includes("missing") ? "no value yet" : "no finite value"),
+    hasGaps ? legendEntry(NO_VALUE, point.status.includes("missing") ? "no value yet" : "no finite value") : "",
     point.status.includes("failed") ? legendEntry(FAILED, "failed") : "",
   );
   const curves = chosenCurves();

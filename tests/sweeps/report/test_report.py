@@ -193,13 +193,17 @@ def test_the_command_redraws_from_the_table_alone(folder):
     sweep = folder.path / "results" / "s"
     shutil.copy(sweep / "results.parquet", folder.path / "my table.parquet")
     original = (sweep / "report.html").read_bytes()
-    assert b"unfinished" not in original
+    assert "unfinished" not in Page(original).text
     (sweep / "results.parquet").unlink()
     folder.run("results/s", module="sweeps.report")
     assert "The sweep is unfinished" in (sweep / "report.html").read_text(encoding="utf-8")
     shutil.rmtree(folder.path / "results")
     assert "my table-report/report.html" in folder.run("my table.parquet", module="sweeps.report")
-    assert (folder.path / "my table-report" / "report.html").read_bytes().count(b"<img") == original.count(b"<img") > 0
+    assert (
+        (folder.path / "my table-report" / "report.html").read_bytes().count(b"<img")
+        == original.count(b"<img")
+        > 0
+    )
     assert not list(folder.home.iterdir())
 
 
