@@ -29,6 +29,7 @@ _MAX_RIVAL_ATOMS = 3  # up to here the true gap is cheap
 _PILOT_RTOL, _COSTLY_PILOT_RTOL = 0.01, 0.03
 _KNOTS = 4  # a longer chain's spacings and counts are interpolated between this many free ones
 _ITERATIONS, _LOSS_TOLERANCE = 12, 3e-4
+_MIN_GAP = 1e-300  # keeps the loss finite
 _STEP = 1e-3  # of the finite differences: well above the noise of the rough quadrature
 _SPACING_SCALE, _WEIGHT_SCALE = 0.1, 4.0  # units in which the loss has a curvature near 1
 
@@ -65,6 +66,8 @@ class _Chains:
 
     def loss(self, numbers: Floats) -> float:
         atoms, counts = self.atoms_and_counts(numbers)
+        if len(atoms) == 1:
+            return -math.log(_MIN_GAP)
         if (key := atoms.tobytes()) not in self._log_masses:
             if len(self._log_masses) > len(numbers):  # one gradient's worth is kept
                 del self._log_masses[next(iter(self._log_masses))]
@@ -147,9 +150,8 @@ def _mixture_loss(mixture: Mixture) -> float:
 
 
 def _loss(log_masses: Floats, atoms: Floats, counts: Floats) -> float:
-    """Minus the logarithm of the approximate gap, which is floored so that the loss is finite."""
-    gap = approximate_gap(log_masses, atoms, counts) if len(atoms) > 1 else 0.0
-    return -math.log(max(gap, 1e-300))
+    """Minus the logarithm of the approximate gap."""
+    return -math.log(max(approximate_gap(log_masses, atoms, counts), _MIN_GAP))
 
 
 def _interpolate(knots: Floats, length: int) -> Floats:
