@@ -62,7 +62,7 @@ class _Chains:
         inner = _interpolate(weights[1:-1], self.k - 2)
         shares = scipy.special.softmax(_WEIGHT_SCALE * np.concatenate([weights[:1], inner, weights[-1:]]))
         atoms, labels = np.unique(self.space.from_unit(fractions), return_inverse=True)
-        return atoms, np.bincount(labels, 1 + (self.n - self.k) * shares)
+        return atoms, np.bincount(labels, 1 + (self.n - self.k) * shares).astype(float)
 
     def loss(self, numbers: Floats) -> float:
         atoms, counts = self.atoms_and_counts(numbers)

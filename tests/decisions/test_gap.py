@@ -166,3 +166,12 @@ def test_single_atoms_far_apart_leave_the_pi_oracle_no_risk(atoms, spacing):
 def test_parameters_that_are_not_a_mixture_are_refused_with_advice(call):
     with pytest.raises(ValueError, match="must be a Mixture"):
         call([0, 1])
+
+
+def test_an_atom_that_is_never_confused_does_not_spoil_the_limit_by_rounding():
+    atoms = np.array([0.07076, 0.18698, 2.43632, 9.25696, 60.6969, 80.8849, 467.02])
+    counts = [2959813999471, 1490186000529] + [10**10] * 5
+    without = pm.regret_gap(pm.Mixture(pm.Poisson(), atoms[:-1], counts[:-1]))
+    for scale in (1, 1 + 1e-6, 1 + 2e-6):
+        found = pm.regret_gap(pm.Mixture(pm.Poisson(), scale * atoms, counts), rtol=0.05, rng=0)
+        assert abs(found.value - without.value) <= 4 * np.hypot(found.error, without.error)

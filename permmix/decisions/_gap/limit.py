@@ -17,6 +17,7 @@ from permmix.results import Estimate
 _NEXT_TERM_FACTOR = 2.0  # the 1/n term as a multiple of its scale
 _MAX_RELATIVE_ERROR = 0.2  # past this, that scale cannot be trusted and there is no limit
 _MAX_CONTROL_ROUNDING = 1e-4  # relative: a control variate whose mean is less certain is dropped
+_ROUNDING = 8 * EPS  # of the sum of the terms' sizes, for a few roundings in each
 _MIN_CROSSINGS = 1e-100  # across every cut; with fewer, the limit is useless and its terms overflow
 
 
@@ -79,6 +80,9 @@ class LinearTilt:
         error = max(
             _NEXT_TERM_FACTOR * float(self._node_weights @ next_term), self._model.lone_crossing_gap()
         )
+        # Across a cut that is hardly ever crossed, huge resistances must cancel, and rounding is left over.
+        magnitudes = (np.abs(c) @ np.abs(self._transition)) * (np.abs(c) @ normal.resistances)
+        error += _ROUNDING * float(self._node_weights @ magnitudes.sum(axis=(0, 2)))
         if not error <= _MAX_RELATIVE_ERROR * value:
             return None
         return Estimate(value, error + self._model.discretisation_error(value), "limit", "asymptotic")
