@@ -141,8 +141,8 @@ def grouped_limits(rng: Generator) -> Ratios:
     positions = many_atoms(rng)
     mixture = inputs.placed(rng, positions, np.full(len(positions), 1e10))
     if grouping := group(mixture, rng.choice([0.02, 1e-3])):
-        for quantity in (pm.kl, pm.tv, pm.regret_gap):
-            with suppress(ValueError):  # Outliers leave no limit.
+        with suppress(ValueError):  # A cut that is never crossed leaves no limit.
+            for quantity in (pm.kl, pm.tv, pm.regret_gap):
                 whole, grouped = (quantity(m, method="limit").value for m in (mixture, grouping.mixture))
                 yield quantity.__name__, abs(grouped / whole - 1) / grouping.error
 

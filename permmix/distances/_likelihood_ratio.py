@@ -22,7 +22,7 @@ _PAIR_TERM_TRACE = 1e-5
 _PAIR_TERM_ROUNDING = 1e-15  # relative to the two sums whose difference it is
 _MAX_NOISE = 0.2  # heuristic: in a sampled log L
 # Cost model, for one likelihood ratio, in operations of about a nanosecond.
-_EXACT_OPS, _SAMPLING_OPS = 1e6, 2e7
+_EXACT_OPS, _SAMPLING_OPS = 1e6, 5e7
 _MAX_SAMPLED_N = 256  # with more items, a sampler costs more than coarsening the problem
 
 

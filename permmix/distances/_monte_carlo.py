@@ -23,7 +23,7 @@ from permmix.results import Estimate
 # Heuristics. Whatever they let through is counted in the error.
 _CLOSE = 1.5  # up to this V = log(1 + χ²), both laws are drawn from
 _RATIO_SHARE, _CHI2_SHARE = 0.4, 0.2  # of the tolerance, for the errors of each log L and of χ²
-_MAX_RATIO_ERROR = 0.3  # in log L
+_MAX_RATIO_ERROR, _MAX_RATIO_SHARE = 0.3, 0.05  # in log L: the larger of this error and this share of V
 _SURROGATE_DRAWS = 8  # for each draw of L
 # Error allowances: a standard error from fewer draws is too uncertain. Far apart, log L is nearly normal.
 _MIN_CLOSE_DRAWS, _MIN_FAR_DRAWS = 144, 60
@@ -81,7 +81,9 @@ class _Simulation(ABC):
         self._summaries: list[tuple[float, ...]] = []
         self._ratios: list[tuple[float, float]] = []  # log L, and the size of its bias
         tolerance = _RATIO_SHARE * max(rtol * self._scale(model.rough_log1p_chi2), atol)
-        self._ratio_tolerance = min(tolerance, _MAX_RATIO_ERROR)
+        self._ratio_tolerance = min(
+            tolerance, max(_MAX_RATIO_ERROR, _MAX_RATIO_SHARE * model.rough_log1p_chi2)
+        )
 
     @property
     def drawn(self) -> int:
