@@ -15,6 +15,7 @@ import scipy
 from permmix._numerics.types import Floats, Ints
 from permmix.decisions import regret_gap
 from permmix.designs import Uniform
+from permmix.families import Binomial, Poisson
 from permmix.mixture import Mixture
 from permmix.spaces import Interval
 from permmix.worst_regret._approximation import approximate_gap, discretise
@@ -27,6 +28,7 @@ _POLISHED = 2  # of the scan's chains
 _MIN_SHARE = 0.8  # a candidate is dropped if its approximate gap is a smaller share of the best
 _MAX_RIVAL_ATOMS = 3  # up to here the true gap is cheap
 _PILOT_RTOL, _COSTLY_PILOT_RTOL = 0.01, 0.03
+_LOW_FRACTIONS, _TOP_LOG_WEIGHTS = np.geomspace(0.01, 0.4, 20), (1, 0, -1, -3)
 _KNOTS = 4  # a longer chain's spacings and counts are interpolated between this many free ones
 _ITERATIONS, _LOSS_TOLERANCE = 12, 3e-4
 _MIN_GAP = 1e-300  # keeps the loss finite
@@ -92,9 +94,17 @@ class _Chains:
         )
         return min((loss, spacing), (found.fun, found.x))
 
-    def polish(self, spacing: float) -> Mixture:
-        """The mixture, with whole counts, that a local search reaches from an even chain."""
-        numbers = self.even(spacing)
+    def best_near_lower_end(self) -> Floats:
+        """For k = 3: the best numbers on a grid, with atoms at both ends and one near the lower end."""
+        grid = [
+            np.array([0, math.log1p(-fraction) / _SPACING_SCALE, 0, top / _WEIGHT_SCALE, 0, 0])
+            for fraction in _LOW_FRACTIONS
+            for top in _TOP_LOG_WEIGHTS
+        ]
+        return min(grid, key=self.loss)
+
+    def polish(self, numbers: Floats) -> Mixture:
+        """The mixture, with whole counts, that a local search reaches from these numbers."""
         found = scipy.optimize.minimize(
             self.loss,
             numbers,
@@ -113,7 +123,15 @@ def search(space: Interval, n: int, rng: np.random.Generator) -> Mixture:
     starts = [(k, spacing) for loss, spacing, k in scanned[:_POLISHED] if loss <= scanned[0][0] + margin]
     # Where a chain stops short of the lower end, one more atom at that end adds to the gap.
     starts += [(k + 1, spacing) for k, spacing in starts if k < n and (k - 1) * spacing < 0.999 < k * spacing]
-    candidates = [_Chains(space, n, k).polish(spacing) for k, spacing in starts]
+    candidates = []
+    for k, spacing in starts:
+        chains = _Chains(space, n, k)
+        candidates.append(chains.polish(chains.even(spacing)))
+    # Small counts give a local maximum for each value of the observation at which two atoms are confused.
+    if isinstance(space.family, Poisson | Binomial) and scanned[0][2] <= 3 <= n:
+        chains = _Chains(space, n, 3)
+        if chains.loss(numbers := chains.best_near_lower_end()) <= scanned[0][0]:
+            candidates.append(chains.polish(numbers))
     candidates += [Uniform(k)(space, n) for k in range(2, _MAX_RIVAL_ATOMS + 1)]
 
     by_value = {(*mixture.atoms, *mixture.counts): mixture.distinct for mixture in candidates}

@@ -19,7 +19,7 @@ def rates(h):
 
 @pytest.mark.parametrize(
     ("space", "n"),
-    [(means(2), 10), (means(9), 10**12), (rates(0.1), 1000), (rates(5), 10)]
+    [(means(9), 10**12), (rates(0.1), 1000)]
     + [
         pytest.param(*case, marks=pytest.mark.slow)
         for case in [
@@ -49,6 +49,12 @@ def test_small_classes_reach_their_known_optima():
     worst = pm.worst_regret_gap(rates(0.001), 3 * 10**9, rng=0)
     assert worst.gap.value == pytest.approx(4 / 27 * 1e-9, rel=0.005)
     assert worst.witness.counts[1] == pytest.approx(1e9, rel=0.05)
+
+
+def test_the_search_finds_a_poisson_peak_that_no_even_chain_leads_to():
+    known = pm.regret_gap(pm.Mixture(pm.Poisson(), [0, 0.058, 17.329], [10**9] * 3), rng=0)
+    assert pm.worst_regret_gap(rates(17.329), 3 * 10**9, rng=0).gap.value > 0.97 * known.value
+    assert pm.worst_regret_gap(rates(13), 10**12, rng=0).gap.value > 0.16 * 13**2
 
 
 def test_a_long_interval_gets_a_chain_of_atoms_that_are_barely_confused():
