@@ -123,7 +123,7 @@ def test_every_sweep_command_is_accepted_beside_the_files_shown(edition, tmp_pat
     shown = sweep_commands(EDITIONS[edition])
     assert {words[0] for words in shown} == {"sweeps.run", "sweeps.report", "sweeps.ui"}
     # These show that the check can fail.
-    wrong = [["sweeps.run", "grid.sise=1"], ["sweeps.ui", "colour=red"], ["sweeps.report", "one", "two"]]
+    wrong = [["sweeps.run", "grid.sise=1"], ["sweeps.ui", "colour=red"], ["sweeps.report", "--one"]]
     done = check_in_a_new_process(shown + wrong, tmp_path)
     assert done.returncode == 0, done.stderr
     refused = re.findall(r"^refused: (.*)", done.stdout, re.MULTILINE)
