@@ -24,6 +24,8 @@ def rates(h):
         pytest.param(*case, marks=pytest.mark.slow)
         for case in [
             (means(0.3), 7),
+            (means(2), 10),
+            (rates(5), 10),
             (means(4), 100),
             (means(50), 10),
             (means(30), 1000),
