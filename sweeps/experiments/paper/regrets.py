@@ -1,29 +1,18 @@
 """Theorems 1.9 and 1.11 against the regret gap, and Corollaries 1.10 and 1.12 against real estimators."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from permmix._numerics.types import Floats
 from sweeps.analysis.columns import numbers
 from sweeps.analysis.curves import largest
 from sweeps.analysis.total_regret import total_regrets
-from sweeps.experiments.paper.verdicts import (
-    Finding,
-    Path,
-    at_least,
-    at_most,
-    exponent,
-    format_range,
-    format_slope,
-    scaled_rate,
-    select,
-    upper_half,
-    weakest,
-)
+from sweeps.experiments.paper.growth import Path, describe, finding, judge
+from sweeps.experiments.paper.verdicts import CONSISTENT, Finding, Verdict, select
 from sweeps.experiments.summary import Panel, Series
 
 
@@ -51,37 +40,36 @@ STATEMENTS = {
         },
     ),
 }
-_SMALL_H = 0.5  # heuristic: a factor of 2 below h = 1, near which the rate changes its form
 
 
 def regret_gaps(tables: dict[str, pa.Table]) -> Iterator[Finding]:
-    """Whether the largest gap found grows no faster than each case's rate."""
+    """Whether the largest gap grows no faster than each case's rate."""
     for family, statements in STATEMENTS.items():
         for case, (design, rate) in enumerate(statements.rates.items(), start=1):
             if case == 1:
                 paths = bounded_paths(tables, family)
             else:
-                paths = {"n": Path("n", upper_half(select(tables[f"{family}_tails"], design=design)))}
-            yield _gap_finding(f"{statements.theorem}, case {case}", rate, paths)
+                rows = select(tables[f"{family}_tails"], design=design)
+                paths = [_gap_path("log n" if case == 2 else "n", rows)]
+            found = finding(f"{statements.theorem}, case {case}", f"gap = O({rate})", "gap", paths)
+            ratio = max(np.fmax.reduce(path.lower / path.above, initial=0.0) for path in paths)
+            measurement = f"The gaps found are at most {ratio:.2g} times the rate. {found.measurement}"
+            verdict = found.verdict
+            if verdict.word == CONSISTENT and all(path.upper is None for path in paths):
+                verdict = Verdict(
+                    CONSISTENT, f"{verdict.reason}, since another design could have a larger gap"
+                )
+            yield replace(found, measurement=measurement, verdict=verdict)
 
 
-def bounded_paths(tables: dict[str, pa.Table], family: str) -> dict[str, Path]:
-    """The largest gap over the designs of case 1: along small h, along large h, and along n."""
+def bounded_paths(tables: dict[str, pa.Table], family: str) -> list[Path]:
+    """The largest gap of case 1, beside its upper rate: as h falls, as h grows, and as n grows."""
     small, large, each = (select(tables[f"{family}_{part}"]) for part in ("small_h", "large_h", "each_n"))
-    small = small.filter(numbers(small, "size") <= _SMALL_H)
-    return {
-        "small h": Path("size", largest(small, "regret_gap", "size")),
-        "large h": Path("size", largest(large, "regret_gap", "size")),
-        "n": Path("n", largest(each, "regret_gap", "n")),
-    }
-
-
-def gap_columns(path: Path) -> tuple[Floats, Floats, Floats, Floats]:
-    """A path's variable, the gap, its error and the paper's rate."""
-    x, gaps, errors, rates = (
-        numbers(path.table, name) for name in (path.variable, "regret_gap", "regret_gap_error", "regret_rate")
-    )
-    return x, gaps, errors, rates
+    return [
+        _gap_path("1/h", largest(small, "regret_gap", "size").sort_by([("size", "descending")])),
+        _gap_path("h", largest(large, "regret_gap", "size")),
+        _gap_path("log n", largest(each, "regret_gap", "n")),
+    ]
 
 
 def regret_ratios(tables: dict[str, pa.Table]) -> Iterator[Finding]:
@@ -96,34 +84,30 @@ def regret_ratios(tables: dict[str, pa.Table]) -> Iterator[Finding]:
             yield _ratio_finding(f"{statements.corollary}, case {case}", of_case, bounded=case < 3)
 
 
-def _gap_finding(claim: str, rate: str, paths: dict[str, Path]) -> Finding:
-    verdicts, texts, panels, largest_ratio = [], [], [], 0.0
-    for name, path in paths.items():
-        x, gaps, errors, rates = gap_columns(path)
-        slope = exponent(rates, gaps, errors)
-        # Against a rate that falls to 0 with h, a gap stays bounded by falling faster.
-        judge = at_least if name == "small h" else at_most
-        verdicts.append(judge(slope, 1, "the gap"))
-        texts.append(f"{name}{format_range(x)}: {format_slope(slope)}")
-        series = [Series("largest gap", x, gaps, errors), scaled_rate("rate", x, rates, gaps)]
-        panels.append(Panel(claim, name, "gap", series))
-        largest_ratio = (gaps / rates).max(initial=largest_ratio)
-    measurement = (
-        f"Largest gap found, at most {largest_ratio:.2g} times the rate. "
-        f"Exponent against the rate, {'; '.join(texts)}"
-    )
-    return Finding(claim, f"gap = O({rate})", measurement, weakest(*verdicts), tuple(panels))
+def _gap_path(symbol: str, table: pa.Table) -> Path:
+    """A design's gap is only a lower end for the largest gap."""
+    h, ns = numbers(table, "size"), numbers(table, "n")
+    x = {"1/h": 1 / h, "h": h, "log n": np.log(ns), "n": ns}[symbol]
+    gaps, errors, rates = (numbers(table, name) for name in ("regret_gap", "regret_gap_error", "regret_rate"))
+    return Path(symbol, x, gaps, None, above=rates, errors=errors)
 
 
 def _ratio_finding(claim: str, totals: pa.Table, bounded: bool) -> Finding:
-    """A `bounded` ratio is not to grow even like log n. Any other is not to grow like a power of n."""
+    """A `bounded` ratio is not to grow with log n. Any other is not to grow like a power of n.
+
+    The corollaries concern the best estimator at its worst parameters. One estimator on a few designs can
+    cast doubt on them, but gives no upper end.
+    """
     ns, pi, separable = (numbers(totals, name) for name in ("n", "vs_pi", "vs_separable"))
     pi_error, separable_error = numbers(totals, "vs_pi_error"), numbers(totals, "vs_separable_error")
     ratios = np.where(separable > 0, pi, np.nan) / separable
     # Both regrets come from the same draws, so their ratio errs only in its excess over 1.
     errors = np.abs(ratios - 1) * np.hypot(pi_error / pi, separable_error / separable)
     scale, symbol = (np.log(ns), "log n") if bounded else (ns, "n")
-    slope = exponent(scale, ratios, errors)
+    path = Path(symbol, scale, ratios, None, above=np.ones(len(ns)), errors=errors, log_rivals=bounded)
+    verdict = judge(path)
+    if verdict.word == CONSISTENT:
+        verdict = Verdict(CONSISTENT, f"{verdict.reason}, since this is one estimator on a few designs")
     span = f"{np.fmin.reduce(ratios):.2f} to {np.fmax.reduce(ratios):.2f}" if len(ns) else "unknown"
     series = [
         Series("against PI", ns, pi, pi_error),
@@ -132,7 +116,7 @@ def _ratio_finding(claim: str, totals: pa.Table, bounded: bool) -> Finding:
     return Finding(
         claim,
         f"TotReg(PI) / TotReg(separable) is {'bounded' if bounded else 'polylogarithmic in n'}",
-        f"For the NPMLE the ratio is {span}; its exponent against {symbol} is {format_slope(slope)}",
-        at_most(slope, 0, "the ratio"),
+        f"For the NPMLE the ratio is {span}. Its exponent against {describe(path)}",
+        verdict,
         (Panel(claim, "n", "largest regret found", series),),
     )

@@ -10,16 +10,16 @@ from sweeps.analysis.columns import count_failures
 from sweeps.experiments.paper.divergences import all_n, finite_n
 from sweeps.experiments.paper.questions import open_questions
 from sweeps.experiments.paper.regrets import regret_gaps, regret_ratios
-from sweeps.experiments.paper.verdicts import OUT_OF_REACH, TOLERANCE, Finding, Verdict
+from sweeps.experiments.paper.verdicts import OUT_OF_REACH, Finding, Verdict
 from sweeps.experiments.summary import Summary
 
 PREFACE = (
     "V is log(1 + χ²) of one mixture, and V* is its worst case over a class. The paper's rates have unknown "
-    "constants, so each is tested by the exponent of a measured value against it: 1 means that they grow "
-    f"alike, and {TOLERANCE} is allowed, which is too coarse to see a logarithmic factor. Brackets are "
-    "proven at each point, but every verdict is numerical evidence from a finite range, and proves nothing "
-    "beyond it. Gaps and regrets are the largest on the designs tried, and so are lower estimates of their "
-    "suprema."
+    "constants, so each is tested by the exponent of value / rate, which is 0 if the rate is right. Its "
+    "rivals are the rate times, and divided by, a quarter power or a logarithm of the variable. A claim is "
+    "supported if the data reject all its rivals, and consistent if they reject neither it nor the rivals "
+    "named. Every test uses the half of its points that lies nearest to the limit. Only a verdict of "
+    "proven says anything beyond that range."
 )
 
 
@@ -32,26 +32,26 @@ class Topic:
     caption: str
 
 
-_SCALED_RATES = "Dashed rates are scaled to meet the last point."
+_RIVALS = "A right rate gives a level line. Dashed lines are its rivals, over the range that is tested."
 TOPICS = {
     "all_n": Topic(
         all_n,
         ("gaussian", "poisson", "poisson_range", "scale", "ball", "categorical"),
-        f"Corollary 1.6: the worst case over all n. {_SCALED_RATES}",
+        f"Corollary 1.6: the worst case over all n. {_RIVALS}",
     ),
     "finite_n": Topic(
-        finite_n, ("gaussian", "poisson"), f"Corollary 1.8: the worst case at a given n. {_SCALED_RATES}"
+        finite_n, ("gaussian", "poisson"), f"Corollary 1.8: the worst case at a given n. {_RIVALS}"
     ),
     "regret_gaps": Topic(
         regret_gaps,
         ("_h", "_each_n", "_tails"),
-        f"Theorems 1.9 and 1.11: the largest gap found. {_SCALED_RATES}",
+        f"Theorems 1.9 and 1.11: the largest gap found. {_RIVALS}",
     ),
     "total_regrets": Topic(regret_ratios, ("_regrets",), "Corollaries 1.10 and 1.12: the NPMLE's regrets."),
     "open_questions": Topic(
         open_questions,
         ("_h", "_each_n", "_spectra", "scale"),
-        "Open questions. The gap's rates along h have the constant 1; other dashed lines are scaled.",
+        f"The paper's open questions. {_RIVALS}",
     ),
 }
 
