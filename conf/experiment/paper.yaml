@@ -9,21 +9,13 @@ sweeps:
   ball: family=gaussian_ball family.dim=[1,2,3] measures=[bounds] grid.size=log:3:48:9 grid.n=10
   categorical: >-
     family=categorical family.categories=[2,4,8,16,32,64] measures=[bounds] grid.size=log:4:64:9 grid.n=10
-  # Case 1 of Theorems 1.9 and 1.11. The gap peaks at one spacing of the atoms, so many spacings are tried.
-  gaussian_small_h: >-
-    family=gaussian design=[uniform,worst] design.atoms=[2,3,4] measures=[regret] regret.atol=1e-12
-    grid.size=log:0.03125:8:9 grid.n=1e12
-  gaussian_large_h: >-
-    family=gaussian design.atoms=log:3:48:30 measures=[regret] regret.atol=1 grid.size=log:16:256:5 grid.n=1e12
-  gaussian_each_n: >-
-    family=gaussian design.atoms=lin:8:28:21 measures=[regret] regret.atol=1 grid.size=64 grid.n=[1e4,1e6,1e9,1e12]
-  poisson_small_h: >-
-    family=poisson design=[uniform,worst] design.atoms=[2,3,4] measures=[regret] regret.atol=1e-12
-    grid.size=log:0.001953125:128:9 grid.n=1e12
-  poisson_large_h: >-
-    family=poisson design.atoms=log:3:48:30 measures=[regret] regret.atol=50 grid.size=log:256:65536:5 grid.n=1e12
-  poisson_each_n: >-
-    family=poisson design.atoms=lin:8:28:21 measures=[regret] regret.atol=500 grid.size=4096 grid.n=[1e4,1e6,1e9,1e12]
+  # Case 1 of Theorems 1.9 and 1.11
+  gaussian_small_h: family=gaussian measures=[worst_regret] grid.size=log:0.03125:8:9 grid.n=1e12
+  gaussian_large_h: family=gaussian measures=[worst_regret] grid.size=log:16:256:5 grid.n=1e12
+  gaussian_each_n: family=gaussian measures=[worst_regret] grid.size=128 grid.n=log:1e5:1e13:9
+  poisson_small_h: family=poisson measures=[worst_regret] grid.size=log:0.001953125:128:9 grid.n=1e12
+  poisson_large_h: family=poisson measures=[worst_regret] grid.size=log:256:65536:5 grid.n=1e12
+  poisson_each_n: family=poisson measures=[worst_regret] grid.size=16384 grid.n=log:1e5:1e13:9
   # Cases 2 and 3
   gaussian_tails: >-
     family=gaussian design=[subgaussian,weak_lp] design.step=0.5 measures=[regret]

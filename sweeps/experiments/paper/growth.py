@@ -6,6 +6,7 @@ of the two lies beyond the midpoint between them.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,7 +21,6 @@ from sweeps.experiments.paper.verdicts import (
     SUPPORTED,
     Finding,
     Verdict,
-    weakest,
 )
 from sweeps.experiments.summary import Panel, Series
 
@@ -93,32 +93,17 @@ def exponent(x: Floats, values: Floats, errors: Floats | None = None) -> Slope:
     return Slope(fit.value, fit.error * max(changes_to_go, _MIN_WIDENING))
 
 
-def judge(path: Path) -> Verdict:
-    """Test a claim from below beside its slower rivals, and one from above beside its faster rivals.
-
-    Only the lower end can show that the quantity grows, and only the upper end can limit its growth. So an
-    end that is merely loose refutes nothing, and nor does an upper limit that the lower end falls short of.
-    """
-    favoured, not_excluded = [], []
-    for rates, sign, operator in ((path.below, -1, "/"), (path.above, 1, "×")):
-        if rates is None:
-            continue
-        lower, upper = _exponents(path, rates)
-        if math.isnan(lower.value) or (path.upper is not None and math.isnan(upper.value)):
-            return Verdict(OUT_OF_REACH, f"too few values along {path.symbol}, or too short a range")
-        x = path.x[tested_points(path.x)]
-        for name, factors in _rivals(path):
-            midpoint = sign * math.log(factors[-1] / factors[0]) / math.log(x[-1] / x[0]) / 2
-            faster, slower = lower.value - lower.error > midpoint, upper.value + upper.error < midpoint
-            # If both hold, the two ends are closing in, and the data cannot tell which of them will bend.
-            if faster == slower:
-                not_excluded.append(f"rate {operator} {name}")
-            elif faster == (sign > 0):
-                favoured.append(f"rate {operator} {name}")
-    if favoured:
-        return Verdict(NOT_SUPPORTED, f"the data favour {' or '.join(favoured)}")
-    if not_excluded:
-        return Verdict(CONSISTENT, f"cannot exclude {' or '.join(not_excluded)}")
+def judge(*paths: Path) -> Verdict:
+    """Test a claim along each path: from below beside its slower rivals, and from above beside its faster."""
+    outcomes = [outcome for path in paths for outcome in _test_rivals(path)]
+    reasons = {
+        NOT_SUPPORTED: "the data favour",
+        OUT_OF_REACH: "too few values, or too short a range, along",
+        CONSISTENT: "cannot exclude",
+    }
+    for word, reason in reasons.items():
+        if names := dict.fromkeys(name for name, outcome in outcomes if outcome == word):
+            return Verdict(word, f"{reason} {', '.join(names)}")
     return Verdict(SUPPORTED)
 
 
@@ -137,11 +122,12 @@ def panel(path: Path, title: str, quantity: str) -> Panel:
     """Each end over its rate, and over the tested range the course that each rival predicts."""
     lower_rates, upper_rates = _rates_of_ends(path)
     errors = None if path.errors is None else path.errors / lower_rates
-    ends = [
-        Series("computed" if path.upper is None else "lower end", path.x, path.lower / lower_rates, errors)
-    ]
+    lower_label, upper_label = "lower end", "upper end"
+    if not np.array_equal(lower_rates, upper_rates, equal_nan=True):
+        lower_label, upper_label = "lower end / Ω rate", "upper end / O rate"
+    ends = [Series(lower_label, path.x, path.lower / lower_rates, errors)]
     if path.upper is not None:
-        ends.append(Series("upper end", path.x, path.upper / upper_rates))
+        ends.append(Series(upper_label, path.x, path.upper / upper_rates))
     points = tested_points(path.x)
     rivals = [
         Series(
@@ -158,13 +144,39 @@ def finding(claim: str, prediction: str, quantity: str, paths: list[Path]) -> Fi
     """The row for a claim about growth, which must hold along each of the paths."""
     measurement = f"Exponent of {quantity} / rate against {'; '.join(map(describe, paths))}"
     panels = tuple(panel(path, claim.rpartition(": ")[2], quantity) for path in paths)
-    return Finding(claim, prediction, measurement, weakest(*map(judge, paths)), panels)
+    return Finding(claim, prediction, measurement, judge(*paths), panels)
 
 
 def format_slope(slope: Slope) -> str:
     if math.isnan(slope.value):
         return "none"
     return f"{round(slope.value, 2) + 0.0:.2f} ± {max(slope.error, 0.01):.2f}"  # adding 0 turns −0 into 0
+
+
+def _test_rivals(path: Path) -> Iterator[tuple[str, str]]:
+    """Each rival's name, with the word for the claim beside it; or the variable's, if there is no test.
+
+    Only the lower end can show that the quantity grows, and only the upper end can limit its growth. So an
+    end that is merely loose refutes nothing, and nor does an upper limit that the lower end falls short of.
+    """
+    x = path.x[tested_points(path.x)]
+    for rates, sign, operator in ((path.below, -1, "/"), (path.above, 1, "×")):
+        if rates is None:
+            continue
+        lower, upper = _exponents(path, rates)
+        if math.isnan(lower.value) or (path.upper is not None and math.isnan(upper.value)):
+            yield path.symbol, OUT_OF_REACH
+            continue
+        for name, factors in _rivals(path):
+            midpoint = sign * math.log(factors[-1] / factors[0]) / math.log(x[-1] / x[0]) / 2
+            faster, slower = lower.value - lower.error > midpoint, upper.value + upper.error < midpoint
+            if faster == slower:  # if both, the ends are closing in, and either could be the one to bend
+                word = CONSISTENT
+            elif faster == (sign > 0):
+                word = NOT_SUPPORTED
+            else:
+                word = SUPPORTED
+            yield f"rate {operator} {name}", word
 
 
 def _exponents(path: Path, rates: Floats) -> tuple[Slope, Slope]:
@@ -182,5 +194,6 @@ def _rates_of_ends(path: Path) -> tuple[Floats, Floats]:
 def _rivals(path: Path) -> list[_Rival]:
     x = path.x[tested_points(path.x)]
     symbol = path.symbol if len(path.symbol) == 1 else f"({path.symbol})"
-    power, logarithm = _Rival(f"{symbol}^(1/4)", x**_RIVAL_POWER), _Rival(f"log {symbol}", np.log(x))
+    power = _Rival(f"{symbol}^(1/4)", x**_RIVAL_POWER)
+    logarithm = _Rival(f"log {path.symbol if path.symbol.startswith('log') else symbol}", np.log(x))
     return [power, logarithm] if path.log_rivals else [power]

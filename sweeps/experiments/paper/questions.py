@@ -75,7 +75,7 @@ def limit(tables: list[pa.Table]) -> Finding:
         f"{min(slopes):.2f} to {max(slopes):.2f})"
     )
     if untested:
-        measurement += f"; {untested} more have too few values above rounding"
+        measurement += f"; {untested} more have too few exact values above rounding"
     series.append(Series("1/n", series[0].x, 1 / series[0].x, is_prediction=True))
     panel = Panel(claim, "n", "|V − limit| / limit", series)
     return Finding(claim, prediction, measurement, verdict, (panel,))

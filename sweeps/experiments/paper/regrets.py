@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from permmix._numerics.types import Floats
 from sweeps.analysis.columns import numbers
-from sweeps.analysis.curves import largest
 from sweeps.analysis.total_regret import total_regrets
 from sweeps.experiments.paper.growth import Path, describe, finding, judge
 from sweeps.experiments.paper.verdicts import CONSISTENT, Finding, Verdict, select
@@ -50,12 +50,12 @@ def regret_gaps(tables: dict[str, pa.Table]) -> Iterator[Finding]:
                 paths = bounded_paths(tables, family)
             else:
                 rows = select(tables[f"{family}_tails"], design=design)
-                paths = [_gap_path("log n" if case == 2 else "n", rows)]
+                paths = [_design_path(rows, polylogarithmic=case == 2)]
             found = finding(f"{statements.theorem}, case {case}", f"gap = O({rate})", "gap", paths)
             ratio = max(np.fmax.reduce(path.lower / path.above, initial=0.0) for path in paths)
             measurement = f"The gaps found are at most {ratio:.2g} times the rate. {found.measurement}"
             verdict = found.verdict
-            if verdict.word == CONSISTENT and all(path.upper is None for path in paths):
+            if verdict.word == CONSISTENT and case > 1:
                 verdict = Verdict(
                     CONSISTENT, f"{verdict.reason}, since another design could have a larger gap"
                 )
@@ -63,12 +63,13 @@ def regret_gaps(tables: dict[str, pa.Table]) -> Iterator[Finding]:
 
 
 def bounded_paths(tables: dict[str, pa.Table], family: str) -> list[Path]:
-    """The largest gap of case 1, beside its upper rate: as h falls, as h grows, and as n grows."""
+    """The bracket on case 1's largest gap, beside its rate: as h falls, as h grows, and as n grows."""
     small, large, each = (select(tables[f"{family}_{part}"]) for part in ("small_h", "large_h", "each_n"))
+    small = small.sort_by([("size", "descending")])
     return [
-        _gap_path("1/h", largest(small, "regret_gap", "size").sort_by([("size", "descending")])),
-        _gap_path("h", largest(large, "regret_gap", "size")),
-        _gap_path("log n", largest(each, "regret_gap", "n")),
+        _worst_path("1/h", 1 / numbers(small, "size"), small),
+        _worst_path("h", numbers(large, "size"), large),
+        _worst_path("log n", np.log(numbers(each, "n")), each),
     ]
 
 
@@ -84,11 +85,19 @@ def regret_ratios(tables: dict[str, pa.Table]) -> Iterator[Finding]:
             yield _ratio_finding(f"{statements.corollary}, case {case}", of_case, bounded=case < 3)
 
 
-def _gap_path(symbol: str, table: pa.Table) -> Path:
-    """A design's gap is only a lower end for the largest gap."""
-    h, ns = numbers(table, "size"), numbers(table, "n")
-    x = {"1/h": 1 / h, "h": h, "log n": np.log(ns), "n": ns}[symbol]
-    gaps, errors, rates = (numbers(table, name) for name in ("regret_gap", "regret_gap_error", "regret_rate"))
+def _worst_path(symbol: str, x: Floats, table: pa.Table) -> Path:
+    gaps, errors, upper, rates = (
+        numbers(table, f"worst_regret_{name}") for name in ("gap", "gap_error", "gap_upper", "rate")
+    )
+    return Path(symbol, x, gaps, upper, above=rates, errors=errors)
+
+
+def _design_path(table: pa.Table, polylogarithmic: bool) -> Path:
+    """One design's gap as n grows. It is only a lower end for the largest gap."""
+    ns, gaps, errors, rates = (
+        numbers(table, name) for name in ("n", "regret_gap", "regret_gap_error", "regret_rate")
+    )
+    symbol, x = ("log n", np.log(ns)) if polylogarithmic else ("n", ns)
     return Path(symbol, x, gaps, None, above=rates, errors=errors)
 
 

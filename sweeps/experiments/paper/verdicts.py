@@ -13,7 +13,6 @@ OUT_OF_REACH = "out of reach"  # there are too few data for a test
 CONSISTENT = "consistent"  # the data reject neither the claim nor all of its rivals
 SUPPORTED = "supported"  # the data reject every rival
 PROVEN = "proven"  # docs/proofs.md proves the claim, and no computed value contradicts it
-WORDS = (NOT_SUPPORTED, OUT_OF_REACH, CONSISTENT, SUPPORTED, PROVEN)  # from the least favourable
 
 
 @dataclass(frozen=True)
@@ -36,13 +35,6 @@ class Finding:
     measurement: str
     verdict: Verdict
     panels: tuple[Panel, ...] = ()
-
-
-def weakest(*verdicts: Verdict) -> Verdict:
-    """The least favourable word, with every reason that was given for it."""
-    word = min((verdict.word for verdict in verdicts), key=WORDS.index)
-    reasons = dict.fromkeys(verdict.reason for verdict in verdicts if verdict.word == word)
-    return Verdict(word, "; ".join(reasons))
 
 
 def select(table: pa.Table, **equal: Any) -> pa.Table:

@@ -1,7 +1,11 @@
+import shutil
+from pathlib import Path
+
 import pyarrow.parquet as pq
 import pytest
 
 from sweeps.tracking.client import open_experiment
+from sweeps.tracking.folders import read_folder
 
 
 def test_an_experiment_is_cached_and_tracked_sweeps_and_one_summary(folder):
@@ -32,15 +36,22 @@ def test_an_experiment_is_cached_and_tracked_sweeps_and_one_summary(folder):
         assert "summary.parquet" in {file.path for file in client.list_artifacts(runs["sparse_means"])}
 
 
+def test_a_summary_of_the_first_release_opens_with_its_own_verdicts(tmp_path):
+    shutil.copy(Path(__file__).with_name("paper_summary_v1.parquet"), tmp_path / "summary.parquet")
+    table = read_folder(tmp_path).table
+    assert table.column_names == ["claim", "prediction", "measurement", "verdict", "reason"]
+    assert table["verdict"].to_pylist() == 28 * ["supported"] + ["out of reach"] + 2 * ["not supported"]
+
+
 @pytest.mark.slow
 def test_the_paper_is_checked_with_one_command(folder):
     process = folder.start("experiment=paper", "tracking.enabled=false")
     out, err = process.communicate(timeout=2400)
     assert process.returncode == 0, out + err
     rows = pq.read_table(folder.path / "results/paper/summary.parquet").to_pylist()
-    within_reach = [
-        row for row in rows if row["claim"].startswith("Corollary 1.8") or row["claim"].endswith("case 1")
-    ]
-    assert len(within_reach) == 10
-    assert {row["verdict"] for row in within_reach} == {"supported"}
+    words = {row["claim"]: row["verdict"] for row in rows}
+    assert set(words.values()) == {"proven", "supported", "consistent"}
+    assert words["Corollary 1.6: normal means"] == words["Corollary 1.6: Poisson from 0"] == "supported"
+    assert words["Corollary 1.6: ball, d = 3"] == "consistent"
+    assert words["Normal variance"] == words["Section 4's conjecture"] == "proven"
     assert all(row["reason"] for row in rows if row["verdict"] != "supported")

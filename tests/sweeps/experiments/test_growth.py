@@ -39,10 +39,20 @@ def test_a_bracket_supports_or_refutes_a_rate_only_with_the_end_that_can(lower, 
 
 
 def test_the_rivals_that_are_not_excluded_are_named():
-    assert verdict(X**2, X**3, X**2).reason == "cannot exclude rate × μ^(1/4) or rate × log μ"
-    assert verdict(X, X**2, X**2).reason == "cannot exclude rate / μ^(1/4) or rate / log μ"
+    assert verdict(X**2, X**3, X**2).reason == "cannot exclude rate × μ^(1/4), rate × log μ"
+    assert verdict(X, X**2, X**2).reason == "cannot exclude rate / μ^(1/4), rate / log μ"
     far = 1e6 * X  # out here a logarithm grows much more slowly than a quarter power
     assert verdict(far, far * np.log(far), far, far).reason == "cannot exclude rate × log μ"
+
+
+def test_a_claim_must_hold_along_every_path():
+    right, loose, wrong = (
+        Path("μ", X, X, X, X, X),
+        Path("m", X, X, X**2, X, X),
+        Path("n", X, X**2, X**2, X, X),
+    )
+    assert str(judge(right, loose)) == "consistent: cannot exclude rate × m^(1/4), rate × log m"
+    assert str(judge(right, loose, wrong)) == "not supported: the data favour rate × n^(1/4), rate × log n"
 
 
 def test_an_upper_rate_that_no_design_reaches_is_not_refuted():
@@ -73,13 +83,18 @@ def test_no_rival_is_supported_and_no_true_rate_refuted_beside_a_lower_order_ter
     assert set(words) == {SUPPORTED, CONSISTENT}
 
 
-def brackets(spaces):
-    return np.array([(worst.lower, worst.upper) for worst in map(pm.worst_case, spaces)]).T
+def brackets(space_of, sizes):
+    """Both ends at the sizes that are tested. The others are not read, and are left as NaN to save time."""
+    ends = np.full((2, len(sizes)), np.nan)
+    for point in growth.tested_points(sizes):
+        worst = pm.worst_case(space_of(sizes[point]))
+        ends[:, point] = worst.lower, worst.upper
+    return ends
 
 
 def test_only_the_true_rate_is_supported_for_normal_means():
     mu = 0.01 * 2 ** (np.arange(20, 43) / 3)  # the sizes of experiment=paper from 1 on
-    lower, upper = brackets(pm.Interval(pm.Gaussian(), -size, size) for size in mu)
+    lower, upper = brackets(lambda size: pm.Interval(pm.Gaussian(), -size, size), mu)
     assert verdict(lower, upper, mu**2, mu).word == SUPPORTED
     for wrong in (mu**1.7, mu**2.4, mu**2 * np.log(mu)):
         assert verdict(lower, upper, wrong, mu).word in (CONSISTENT, NOT_SUPPORTED)
@@ -87,5 +102,5 @@ def test_only_the_true_rate_is_supported_for_normal_means():
 
 def test_too_high_a_power_is_not_supported_for_the_ball_in_three_dimensions():
     mu = np.geomspace(3, 48, 9)  # the sizes of experiment=paper
-    lower, upper = brackets(pm.Ball(size, 3) for size in mu)
+    lower, upper = brackets(lambda size: pm.Ball(3, size), mu)
     assert verdict(lower, upper, mu**3.2, mu).word in (CONSISTENT, NOT_SUPPORTED)

@@ -11,8 +11,6 @@ from sweeps.experiments.paper.verdicts import (
     OUT_OF_REACH,
     PROVEN,
     SUPPORTED,
-    Verdict,
-    weakest,
 )
 
 X = np.geomspace(4, 64, 8)
@@ -23,12 +21,6 @@ def table(**columns):
     return pa.table(
         {name: np.broadcast_to(column, length) for name, column in {**columns, "status": "ok"}.items()}
     )
-
-
-def test_a_claim_gets_its_weakest_verdict_with_every_reason_for_it():
-    verdicts = Verdict(CONSISTENT, "a"), Verdict(SUPPORTED), Verdict(CONSISTENT, "b")
-    assert weakest(*verdicts) == Verdict(CONSISTENT, "a; b")
-    assert weakest(*verdicts, Verdict(NOT_SUPPORTED, "c")) == Verdict(NOT_SUPPORTED, "c")
 
 
 @pytest.mark.parametrize(("offset", "word"), [(0, SUPPORTED), (1e-5, CONSISTENT), (0.1, NOT_SUPPORTED)])
@@ -60,20 +52,31 @@ def test_a_witness_that_grew_like_m_log_m_would_be_noticed(power, word):
 
 
 @pytest.mark.parametrize(
-    ("power", "upper_rate", "reached"),
-    [(0.5, CONSISTENT, CONSISTENT), (1, CONSISTENT, SUPPORTED), (1.5, NOT_SUPPORTED, SUPPORTED)],
+    ("power", "case_1", "reached", "case_3"),
+    [
+        (0.5, SUPPORTED, CONSISTENT, CONSISTENT),
+        (1, SUPPORTED, SUPPORTED, CONSISTENT),
+        (1.5, NOT_SUPPORTED, SUPPORTED, NOT_SUPPORTED),
+    ],
 )
-def test_designs_can_refute_a_rate_for_the_gap_only_by_outgrowing_it(power, upper_rate, reached):
+def test_a_rate_for_the_gap_is_refuted_only_by_gaps_that_outgrow_it(power, case_1, reached, case_3):
     def gaps(h, n):
         rates = np.minimum(h**4, h * np.log(n) ** 1.5)
         values = np.where(h < 1, rates, rates**power) / 10
-        return table(
-            design="none", size=h, n=n, regret_gap=values, regret_gap_error=values / 500, regret_rate=rates
-        )
+        columns = {"gap": values, "gap_error": values / 500, "gap_upper": rates + values, "rate": rates}
+        return table(size=h, n=n, **{f"worst_regret_{name}": column for name, column in columns.items()})
 
-    each_n = gaps(64.0, 10 ** np.arange(3, 13))
-    parts = {"small_h": gaps(1 / X, 10**9), "large_h": gaps(4 * X, 10**9), "each_n": each_n, "tails": each_n}
+    ns = 10 ** np.arange(3, 13)
+    tails = table(
+        design="weak_lp", size=1.0, n=ns, regret_gap=ns**power, regret_gap_error=0.0, regret_rate=ns
+    )
+    parts = {
+        "small_h": gaps(1 / X, 10**9),
+        "large_h": gaps(4 * X, 10**9),
+        "each_n": gaps(64.0, ns),
+        "tails": tails,
+    }
     tables = {f"{family}_{key}": part for family in regrets.STATEMENTS for key, part in parts.items()}
     found = list(regrets.regret_gaps(tables))
-    assert [one.verdict.word for one in found[:2]] == [upper_rate, OUT_OF_REACH]
+    assert [one.verdict.word for one in found[:3]] == [case_1, OUT_OF_REACH, case_3]
     assert questions.sharpness("gaussian", tables).verdict.word == reached
