@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from dataclasses import asdict
 
 import pyarrow as pa
 from rich.console import Console
@@ -17,7 +18,7 @@ from sweeps.experiments.summary import Summary
 from sweeps.pipeline.sweep import run_sweep
 from sweeps.plan.fingerprint import digest
 from sweeps.report import PAGE
-from sweeps.report.page import template
+from sweeps.report.experiment import PAGE_KEY, ExperimentPage, TextTable
 from sweeps.storage.files import to_parquet
 from sweeps.storage.folder import lock_folder, publish
 from sweeps.storage.results import read_results
@@ -55,10 +56,19 @@ def run_experiment(experiment: Experiment) -> int:
         "metrics": {key: float(value) for key, value in summary.metrics.items()},
         "figures": list(summary.figures),
     }
-    stored = summary.table.replace_schema_metadata({EXPERIMENT_KEY: json.dumps(record)})
+    page = ExperimentPage(
+        summary.title,
+        summary.preface,
+        summary.page_tables or [TextTable(summary.shown.to_pydict())],
+        {name: caption for name, (caption, _) in summary.figures.items()},
+        [sweep.name for sweep in sweeps.values()],
+        failed,
+    )
+    metadata = {EXPERIMENT_KEY: json.dumps(record), PAGE_KEY: json.dumps(asdict(page))}
+    stored = summary.table.replace_schema_metadata(metadata)
     files = {SUMMARY: to_parquet(stored).to_pybytes()}
     if settings.report:
-        files |= _report(summary, [sweep.name for sweep in sweeps.values()], failed)
+        files |= _report(summary, page)
     report_files = (PAGE, *(f"{name}.{suffix}" for name in summary.figures for suffix in ("png", "pdf")))
     with lock_folder(folder, SUMMARY, report_files):
         publish(folder, files, replaces=report_files)
@@ -85,7 +95,7 @@ def _print(summary: Summary) -> None:
     Console(width=None if sys.stdout.isatty() else 140).print(table)
 
 
-def _report(summary: Summary, sweeps: list[str], failed: int) -> dict[str, bytes]:
+def _report(summary: Summary, page: ExperimentPage) -> dict[str, bytes]:
     """The summary's page and figures, by file name."""
     from sweeps.experiments.figures import draw  # late, as Matplotlib is slow to load
 
@@ -94,5 +104,4 @@ def _report(summary: Summary, sweeps: list[str], failed: int) -> dict[str, bytes
         for name, (_, panels) in summary.figures.items()
         for suffix, image in draw(panels).items()
     }
-    page = template("experiment.html").render(summary=summary, files=files, sweeps=sweeps, failed=failed)
-    return files | {PAGE: page.encode()}
+    return files | {PAGE: page.render(files)}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from permmix._numerics.types import Floats
+from sweeps.report.experiment import TextTable
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,4 @@ class Summary:
     shown: pa.Table  # as it is read: text only
     figures: dict[str, tuple[str, list[Panel]]] = field(default_factory=dict)  # by file: caption and panels
     metrics: dict[str, float] = field(default_factory=dict)
+    page_tables: list[TextTable] = field(default_factory=list)  # for the page, in place of `shown`
