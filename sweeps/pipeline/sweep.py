@@ -21,7 +21,7 @@ from sweeps.pipeline.previous import keep_if_results_are_lost
 from sweeps.pipeline.rounds import Computed, compute_rounds
 from sweeps.redaction import redact
 from sweeps.report import PAGE, Report, build_report
-from sweeps.report.publish import PUBLISHED, is_up_to_date, report_identity, stamped_files
+from sweeps.report.publish import PUBLISHED, is_up_to_date, publish_unfinished, report_identity, stamped_files
 from sweeps.storage.cache import Cache
 from sweeps.storage.files import to_parquet
 from sweeps.storage.folder import has_content, lock_folder, publish
@@ -61,6 +61,7 @@ def run_sweep(settings: Settings) -> int:
             computed = _compute(settings, folder)
         except (KeyboardInterrupt, SweepError):
             if not (folder / RESULTS).is_file():  # A finished table is logged already, under its own code.
+                _report_unfinished(settings, folder)
                 _track(settings, folder)
             raise
         counts = _count(computed)
@@ -87,7 +88,7 @@ def _compute(settings: Settings, folder: AnyPath) -> Computed:
 
     def before_work(manifest: Manifest) -> None:
         if not (folder / RESULTS).is_file():  # From this, `sweeps.load` finds the points done so far.
-            publish(folder, _description(manifest))
+            publish(folder, _description(manifest), replaces=PUBLISHED)
         prepare_tracking(settings)
 
     manifest = _begin(settings, cache, look)
@@ -115,17 +116,17 @@ def _publish(settings: Settings, folder: AnyPath, computed: Computed) -> bool:
     if RESULTS in files:
         keep_if_results_are_lost(folder, computed.table)
     # An old report is kept, with its table, until the new one is drawn. Otherwise the table need not wait.
-    if not (folder / PAGE).is_file():
+    if not ((folder / PAGE).is_file() and (folder / RESULTS).is_file()):
         publish(folder, files, replaces=outdated)
         files = {}
     has_failed = False
     if settings.report:
-        identity = report_identity(parquet)
+        identity = report_identity(parquet, settings.name)
         if is_up_to_date(folder, identity):
             outdated = ()
         else:
             begin_tracking(settings, folder, parquet)
-            if report := _draw(computed.table):
+            if report := _draw(computed.table, settings.name, parquet):
                 files, outdated = files | stamped_files(report, identity), PUBLISHED
             has_failed = report is None
     publish(folder, files, replaces=outdated)
@@ -133,6 +134,16 @@ def _publish(settings: Settings, folder: AnyPath, computed: Computed) -> bool:
     if settings.report and not has_failed:
         print(f"Report:  {display_path(folder / PAGE)}", flush=True)
     return not has_failed
+
+
+def _report_unfinished(settings: Settings, folder: AnyPath) -> None:
+    """Write a page that says what is missing and how to resume."""
+    try:
+        if settings.report and (folder / MANIFEST).is_file():
+            publish_unfinished(folder)
+            print(f"Report:  {display_path(folder / PAGE)}", flush=True)
+    except Exception as error:  # It must not hide why the sweep stopped.
+        print(redact(f"The unfinished sweep's page could not be written: {error}"), file=sys.stderr)
 
 
 def _track(settings: Settings, folder: AnyPath) -> None:
@@ -163,9 +174,9 @@ def _description(manifest: Manifest) -> dict[str, bytes | pa.Buffer]:
     return {MANIFEST: manifest.dumps(), SETTINGS: yaml.safe_dump(saved, sort_keys=False).encode()}
 
 
-def _draw(table: pa.Table) -> Report | None:
+def _draw(table: pa.Table, name: str, parquet: pa.Buffer) -> Report | None:
     try:
-        return build_report(table, json.loads(table.schema.metadata[SETTINGS_KEY]))
+        return build_report(table, json.loads(table.schema.metadata[SETTINGS_KEY]), name, parquet)
     except Exception as error:  # Whatever it is, it must not cost the table.
         cause = redact(f"{type(error).__name__}: {error}")
         print(f"error: The table is complete, but its report could not be drawn ({cause}).", file=sys.stderr)

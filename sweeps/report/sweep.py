@@ -13,7 +13,7 @@ from sweeps.analysis.groups import Group, by_family
 from sweeps.analysis.transitions import Transitions
 from sweeps.errors import SweepError
 from sweeps.storage.files import to_parquet
-from sweeps.storage.results import MANIFEST, RESULTS, SETTINGS_KEY, Manifest, _point_columns, read_results
+from sweeps.storage.results import MANIFEST, RESULTS, SETTINGS_KEY, Manifest, point_columns, read_results
 from sweeps.storage.s3 import AnyPath
 
 MISSING = "missing"  # the status of a point that an unfinished sweep has yet to compute
@@ -80,7 +80,7 @@ class Sweep:
 
 
 def _missing_points(table: pa.Table, manifest: Manifest) -> pa.Table:
-    planned = pa.table(_point_columns(manifest))
+    planned = pa.table(point_columns(manifest))
     keys = planned.column_names
     # A join would not match the nulls of a setting that some variants lack.
     both = pa.concat_tables([planned, table.select(keys)])

@@ -111,7 +111,7 @@ def missing_points(grid: Grid, cache: Cache, key: str) -> NDArray[np.bool_]:
 def assemble(manifest: Manifest, cache: Cache) -> pa.Table:
     """One row for each point at which every measure has succeeded or failed, by variant, size and n."""
     grid, variants = manifest.grid, manifest.variants
-    columns: dict[str, Any] = _point_columns(manifest) | {"status": None, "failure": None}
+    columns: dict[str, Any] = point_columns(manifest) | {"status": None, "failure": None}
     roles = {name: {ROLE_KEY: "setting"} for variant in variants for name in variant.labels}
     count = len(variants) * len(grid)
     finished, failure = np.ones(count, dtype=bool), pa.nulls(count, pa.string())
@@ -132,7 +132,7 @@ def assemble(manifest: Manifest, cache: Cache) -> pa.Table:
     return table if finished.all() else table.filter(finished)
 
 
-def _point_columns(manifest: Manifest) -> dict[str, Any]:
+def point_columns(manifest: Manifest) -> dict[str, Any]:
     """The columns that say which variant, size and n each row is for."""
     grid, variants = manifest.grid, manifest.variants
     owners, points = np.divmod(np.arange(len(variants) * len(grid)), len(grid))

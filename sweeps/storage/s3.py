@@ -67,7 +67,9 @@ class S3Path:
 
     def write_bytes(self, content: bytes | pa.Buffer) -> None:
         """Upload an object in one write. An exception between two writes would publish a short one."""
-        with self.filesystem.open_output_stream(str(self.key), compression=None) as stream:
+        # With its type recorded, a browser shows a page in place of downloading it.
+        metadata = {"Content-Type": "text/html"} if self.key.suffix == ".html" else None
+        with self.filesystem.open_output_stream(str(self.key), compression=None, metadata=metadata) as stream:
             stream.write(content)
 
     def unlink(self, missing_ok: bool = False) -> None:
