@@ -7,6 +7,8 @@ from permmix._numerics.types import Floats
 from sweeps.export.rounding import ERROR_DIGITS, Direction, round_digits
 
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # those that a float holds exactly
+_LEAST_EXPONENT = -323
+_DECADES = np.array([float(f"1e{power}") for power in range(_LEAST_EXPONENT, 309)])
 
 
 def round_column(values: Floats, digits: ArrayLike, direction: Direction) -> Floats:
@@ -43,8 +45,7 @@ def round_estimates(
 def _exponents(values: Floats) -> np.ndarray:
     """The power of ten of each value's first digit, and 0 where it has none."""
     magnitudes = np.where(np.isfinite(values) & (values != 0), np.abs(values), 1)
-    exponents = np.floor(np.log10(magnitudes))
-    return (exponents - (magnitudes < 10**exponents)).astype(int)  # The logarithm may round up to a power.
+    return np.searchsorted(_DECADES, magnitudes, side="right") - 1 + _LEAST_EXPONENT
 
 
 def _round_at(values: Floats, places: np.ndarray, direction: Direction) -> Floats:

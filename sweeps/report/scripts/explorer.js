@@ -1,7 +1,9 @@
 // The explorer's controls: which quantity, variants and n are drawn, and which point is read out.
 // Text from the table enters the page only as text nodes, never as HTML.
 
-const FIRST_CURVES = 4; // how many values of n, and how many variants, are chosen at first
+// How many variants and values of n are chosen at first. Each of their curves has a colour of its own.
+const FIRST_VARIANTS = 4;
+const FIRST_NS = description.variants.length > 1 ? 2 : 4;
 const drawable = description.quantities.filter(({ parts }) => !parts.text);
 const state = {
   point: null, // the columns that say which point a row is
@@ -32,10 +34,10 @@ function linesByVariant({ variant, n, x }) {
   return lines;
 }
 
-/** Fills a fieldset with a checkbox for each value. Some are ticked, evenly spaced from the first to the last. */
-function offer(id, values, text) {
-  const step = (values.length - 1) / (FIRST_CURVES - 1);
-  const ticked = Array.from({ length: FIRST_CURVES }, (_, i) => Math.round(i * step));
+/** Fills a fieldset with a checkbox for each value. Up to `count` are ticked, evenly spaced. */
+function offer(id, values, count, text) {
+  const step = (values.length - 1) / (count - 1);
+  const ticked = Array.from({ length: count }, (_, i) => Math.round(i * step));
   values.forEach((value, i) => {
     const box = element("input", { type: "checkbox", value, checked: ticked.includes(i) });
     byId(id).append(element("label", {}, box, text(value)));
@@ -199,8 +201,8 @@ async function start() {
   description.variants.forEach((label, i) => byId("variant").add(new Option(label, i)));
   byId("quantity").parentElement.hidden = !drawable.length;
   byId("variant").parentElement.hidden = description.variants.length < 2;
-  offer("variants", [...description.variants.keys()], (i) => description.variants[i]);
-  offer("ns", hasOneSize() ? [] : [...new Set(state.point.n)].sort((a, b) => a - b), countText);
+  offer("variants", [...description.variants.keys()], FIRST_VARIANTS, (i) => description.variants[i]);
+  offer("ns", hasOneSize() ? [] : [...new Set(state.point.n)].sort((a, b) => a - b), FIRST_NS, countText);
   for (const each of description.downloads) {
     byId("downloads").append(element("button", { onclick: () => download(each) }, `Download ${each.file}`));
   }
