@@ -39,16 +39,18 @@ class Curve:
     size_factor: float = 1.0
 
 
-def curves(table: pa.Table, column: str = "worst_lower") -> list[Curve]:
-    """One family's curves, by ascending n, with `column` as their lower end.
+def curves(
+    table: pa.Table, column: str = "worst_lower", bound: str = "worst_upper", counts: str = "witness_counts"
+) -> list[Curve]:
+    """One family's curves, by ascending n, from the columns of their two ends and the witness's counts.
 
     Designs and seeds repeat a point, and one copy is kept.
     """
     if not len(table):
         return []
     sizes, ns = numbers(table, "size"), table["n"].to_numpy()
-    lower, upper = numbers(table, column), numbers(table, "worst_upper")
-    any_n, atoms = numbers(table, "any_n_lower"), list_lengths(table, "witness_counts")
+    lower, upper = numbers(table, column), numbers(table, bound)
+    any_n, atoms = numbers(table, "any_n_lower"), list_lengths(table, counts)
     factors = sizes / numbers(table, size_column(table))
     order = np.lexsort((np.isnan(lower), sizes, ns))  # among copies, one with a value comes first
     is_new_point = np.append(True, (np.diff(sizes[order]) != 0) | (np.diff(ns[order]) != 0))

@@ -72,7 +72,11 @@ class Transitions:
 
     @classmethod
     def of(cls, group: Group) -> "Transitions":
-        regimes = [Regimes(curve) for curve in curves(group.table)]
+        """Those of the worst case V*."""
+        return cls.fit(group, [Regimes(curve) for curve in curves(group.table)])
+
+    @classmethod
+    def fit(cls, group: Group, regimes: list[Regimes]) -> "Transitions":
         fitted = [at_n for at_n in regimes if at_n.in_fit]
         ns = np.array([at_n.curve.n for at_n in fitted], dtype=float)
         sizes, lower, upper = np.array([at_n.second for at_n in fitted]).reshape(-1, 3).T

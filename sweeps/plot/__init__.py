@@ -3,7 +3,7 @@
 The report calls these same functions. docs/figures.md shows how to combine and adjust them.
 """
 
-from sweeps.plot._estimates import divergence, kl, measures, regret, tv
+from sweeps.plot._estimates import divergence, kl, measures, regret, tv, worst_regret
 from sweeps.plot._growth import bracket, collapse, exponents, second_elbow
 from sweeps.plot._maps import bracket_ratio, phase_map, witness
 from sweeps.plot._regrets import estimators
@@ -28,4 +28,5 @@ __all__ = [
     "spectra",
     "tv",
     "witness",
+    "worst_regret",
 ]

@@ -146,7 +146,7 @@ def regret(
     legend: bool = True,
     **kwargs: Any,
 ) -> Axes:
-    """Draw the regret gap against the size, under the paper's upper bound on it.
+    """Draw the regret gap against the size, under the upper bound on it.
 
     The gap is the separable oracle's risk less the permutation-invariant oracle's. A marker shows the
     kind of each estimate, and a bar its error.
@@ -178,6 +178,50 @@ def regret(
     """
     group = choose(table, ["regret_gap"], variant, n)
     return _under_bound(group, "regret_gap", "regret_gap_bound", "upper bound", ax, n, legend, kwargs)
+
+
+def worst_regret(
+    table: Any,
+    *,
+    ax: Axes | None = None,
+    n: Ns = None,
+    variant: Variant = None,
+    legend: bool = True,
+    **kwargs: Any,
+) -> Axes:
+    """Draw the largest regret gap found against the size, under the upper bound for the class.
+
+    The worst gap lies between the two. For its regimes, draw ``phase_map(table, "worst_regret_gap")``.
+
+    Parameters
+    ----------
+    table : pyarrow.Table, pandas.DataFrame or dict
+        A sweep's table, or any part of it.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default, those of a new pyplot figure.
+    n : int or list of int, optional
+        The n to draw. By default, up to four of the table's.
+    variant : dict, optional
+        Values of settings that single out the rows to draw, such as {"design": "uniform"}.
+    legend : bool, default True
+        Whether to add a legend.
+    **kwargs : dict
+        Keywords of `Axes.plot`. A `label` starts each of this call's legend entries.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> table = {"size": [1, 2], "n": [100, 100], "worst_regret_gap": [0.4, 1.9]}
+    >>> sweeps.plot.worst_regret(table).get_ylabel()
+    'largest regret gap found'
+    """
+    group = choose(table, ["worst_regret_gap"], variant, n)
+    return _under_bound(
+        group, "worst_regret_gap", "worst_regret_gap_upper", "upper bound", ax, n, legend, kwargs
+    )
 
 
 def measures(

@@ -22,6 +22,7 @@ COLUMN_LABELS = {
     "worst_upper": "upper bound on $V^*$",
     "log1p_chi2": r"$V = \log(1 + \chi^2)$",
     "regret_gap": "regret gap",
+    "worst_regret_gap": "largest regret gap found",
     "capacity": r"$\chi^2$ capacity",
     "kl": "KL divergence",
     "tv": "total variation",
@@ -36,6 +37,7 @@ class Symbols(NamedTuple):
     size: str = r"\mathrm{size}"
     second_elbow: str = ""  # Corollary 1.8's rate for it
     rates: tuple[str, ...] = ()  # of V* in that corollary's three regimes
+    gap_rates: tuple[str, ...] = ()  # of the worst regret gap in them, from Theorem 1.9 or 1.11
 
 
 SYMBOLS = {
@@ -45,9 +47,15 @@ SYMBOLS = {
         r"\mu",
         r"\sqrt{\log\,n}",
         (r"\mu^4", r"\mu^2", r"\mu\sqrt{\log\,n}"),
+        (r"\mu^4", r"\mu^4", r"\mu\,\log^{3/2} n"),
     ),
     "poisson": Symbols(
-        "Poisson", r"0 \leq \theta \leq M", "M", r"\log\,n", ("M^2", "M", r"\sqrt{M\,\log\,n}")
+        "Poisson",
+        r"0 \leq \theta \leq M",
+        "M",
+        r"\log\,n",
+        ("M^2", "M", r"\sqrt{M\,\log\,n}"),
+        ("M^3", "M^3", r"(M\,\log\,n)^{3/2}"),
     ),
     "poisson_range": Symbols("Poisson", r"0 \leq \theta - \mathrm{low} \leq \mathrm{size}"),
     "gaussian_scale": Symbols("Gaussian scale", r"|\log\,\sigma| \leq M", "M"),

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from matplotlib import cbook, patheffects
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -16,7 +17,8 @@ from permmix._numerics.types import Floats
 from sweeps.analysis.columns import failed_rows, list_lengths, numbers, size_column
 from sweeps.analysis.curves import curves
 from sweeps.analysis.groups import Group
-from sweeps.analysis.transitions import witness_steps
+from sweeps.analysis.transitions import Regimes, witness_steps
+from sweeps.analysis.worst_regret import RegretRegimes, regret_curves
 from sweeps.plot._contours import draw_contours
 from sweeps.plot._field import Field, cell_edges
 from sweeps.plot._labels import column_label, number, size_label
@@ -66,8 +68,9 @@ def phase_map(
     contours : bool, default True
         Whether to draw labelled contour lines.
     regimes : bool, optional
-        Whether to mark the measured and predicted elbows of V* and name its three regimes. By default,
-        only on a map of `worst_lower` or `worst_upper`.
+        Whether to mark the measured and predicted elbows and name the three regimes: those of the worst
+        regret gap on a map of `worst_regret_gap`, and otherwise those of V*. By default, only on that map and
+        those of `worst_lower` and `worst_upper`.
     colorbar : bool, default True
         Whether to add a colour bar.
     **kwargs : dict
@@ -97,17 +100,19 @@ def phase_map(
     if log:  # a zero takes the lowest colour, as it would otherwise look missing
         field = replace(field, values=np.where(field.values == 0, positive.min() / 10, field.values))
     if regimes is None:
-        regimes = column in ("worst_lower", "worst_upper")
+        regimes = column in ("worst_lower", "worst_upper", "worst_regret_gap")
     with open_plot(ax, group, "map", legend, {}) as plot:
         colours = _paint(plot, field, log, {"norm": scale, "cmap": "viridis"}, kwargs)
         if colorbar:
             _add_colour_bar(plot, colours, kwargs.get("label", column_label(column)), field.values)
         names_height = 0.0
         if regimes and not field.is_scattered:
-            by_n = curves(group.table)
+            of_gap = column == "worst_regret_gap"
+            by_n = regret_curves(group.table) if of_gap else curves(group.table)
+            kind = RegretRegimes if of_gap else Regimes
             draw_predicted_elbows(plot, by_n)
-            draw_measured_elbows(plot, by_n)
-            names_height = name_regimes(plot, by_n[-1])
+            draw_measured_elbows(plot, by_n, kind=kind)
+            names_height = name_regimes(plot, by_n[-1], kind)
         elif regimes:
             draw_predicted_elbows(plot, curves(group.table))
         if contours and not field.is_scattered:
@@ -177,6 +182,13 @@ def bracket_ratio(
             dots: dict[str, Any] = {"markersize": 2 * plot.scale, "markeredgewidth": 0, "rasterized": True}
             plot.ax.plot(field.sizes, field.ns, "k.", label="computed point", **dots)
         return _finish(plot, np.isnan(lower))
+
+
+def upper_over_estimate(table: pa.Table, column: str, *, ax: Axes, legend: bool) -> Axes:
+    """The report's second panel of the worst regret gap: the upper bound over the gap found."""
+    lower = table.field(column).with_name(f"{column}_lower")
+    with_lower = table.append_column(lower, table[column])
+    return bracket_ratio(with_lower, column, ax=ax, legend=legend, label="upper bound / gap found")
 
 
 def witness(

@@ -27,13 +27,15 @@ _MIN_NAMED_WIDTH = 0.06  # of the axes; a narrower regime is not named
 _FONT_SIZES_PER_ELBOW = 1.1  # the height that each row of markers needs
 
 
-def draw_measured_elbows(plot: Plot, curves: list[Curve], first: bool = True) -> None:
+def draw_measured_elbows(
+    plot: Plot, curves: list[Curve], first: bool = True, kind: type[Regimes] = Regimes
+) -> None:
     """Mark the elbows, with their intervals, at as many n as have room."""
     room = max(2, int(plot.inches[1] * 72 / (_FONT_SIZES_PER_ELBOW * plot.font_size)))
     stride = math.ceil(len(curves) / room)
     chosen = curves[::-1][::stride]
     ns = np.array([curve.n for curve in chosen], dtype=float)
-    elbows = np.array([Regimes(curve).scaled_elbows for curve in chosen])  # by n, elbow, and size or end
+    elbows = np.array([kind(curve).scaled_elbows for curve in chosen])  # by n, elbow, and size or end
     for index in (0, 1) if first else (1,):
         sizes, lower, upper = elbows[:, index].T
         if np.isfinite(sizes).any():
@@ -79,17 +81,21 @@ def draw_predicted_elbows(plot: Plot, curves: list[Curve]) -> None:
             )
 
 
-def name_regimes(plot: Plot, top: Curve) -> float:
+def name_regimes(plot: Plot, top: Curve, kind: type[Regimes] = Regimes) -> float:
     """Name the regimes above the map, as they lie at its largest n. Returns their height in points.
 
-    Under each name is the paper's rate of V*, if the family has one.
+    Under each name is the paper's rate, of V* or of the worst regret gap, if the family has one.
     """
-    if (edges := _regime_edges(plot, top)) is None:
+    if (edges := _regime_edges(plot, kind(top))) is None:
         return 0
     ax, size = plot.ax, 0.86 * plot.font_size
     rows: list[list[tuple[str, ...]]] = [[_NAMES, _SHORT_NAMES, ("I", "II", "III")]]
-    if rates := symbols(plot.group).rates:
-        full, bare = (tuple(f"${start}{rate}$" for rate in rates) for start in (r"V^* \asymp ", ""))
+    family = symbols(plot.group)
+    relation, rates = (
+        (r"V^* \asymp ", family.rates) if kind is Regimes else (r"\mathrm{gap} \lesssim ", family.gap_rates)
+    )
+    if rates:
+        full, bare = (tuple(f"${start}{rate}$" for rate in rates) for start in (relation, ""))
         rows.insert(0, [full, bare, ("", "", "")])
     shown = np.flatnonzero(np.diff(edges) >= _MIN_NAMED_WIDTH)
     low, high = ax.get_xlim()
@@ -123,13 +129,14 @@ class _LongestThatFits(Artist):
                 return
 
 
-def _regime_edges(plot: Plot, top: Curve) -> Floats | None:
+def _regime_edges(plot: Plot, regimes: Regimes) -> Floats | None:
     """The four edges of the regimes, as fractions of the axes' width: predicted, or else measured."""
+    top = regimes.curve
     predicted = predicted_elbows(plot.group, np.array([top.n]))
     if predicted is not None:
         sizes = np.maximum.accumulate(predicted[:, 0]) / top.size_factor
     else:
-        sizes = np.array([elbow.size for elbow in Regimes(top).scaled_elbows])
+        sizes = np.array([elbow.size for elbow in regimes.scaled_elbows])
     if not 0 < sizes[0] <= sizes[1]:
         return None
     low, high = np.log(plot.ax.get_xlim())

@@ -41,8 +41,8 @@ class NothingToDrawError(ValueError):
 def choose(table: Any, columns: Sequence[str], variant: Variant, n: Ns, seeds: bool = True) -> Group:
     """The rows of one variant at the chosen n, for a figure of `columns`.
 
-    The columns of the measure `bounds` are the same for every design, so for those the variant need only
-    single out the family. Unless `seeds` is false, the rows may hold several seeds.
+    The columns of the measures `bounds` and `worst_regret` are the same for every design, so for those the
+    variant need only single out the family. Unless `seeds` is false, the rows may hold several seeds.
     """
     table = as_table(table)
     for column in ("size", "n"):
@@ -60,7 +60,7 @@ def choose(table: Any, columns: Sequence[str], variant: Variant, n: Ns, seeds: b
         table = _matching(table, "n", list(n) if isinstance(n, Iterable) and not isinstance(n, str) else [n])
     if not len(table):
         raise NothingToDrawError("The table has no rows to draw.")
-    of_class = all(measure_of(table, column) == "bounds" for column in columns)
+    of_class = all(measure_of(table, column) in ("bounds", "worst_regret") for column in columns)
     groups = by_family(table) if of_class else by_variant(table)
     if len(groups) > 1:
         choices = [{key: group.settings[key] for key in group.varied} for group in groups]

@@ -10,14 +10,15 @@ from sweeps.report.catalogue import FIGURES
 from sweeps.report.figures import draw_figures
 from sweeps.report.page import render
 from sweeps.report.sweep import Sweep
-from sweeps.report.tables import TABLES, transition_tables
+from sweeps.report.tables import TABLES, regret_table, transition_tables
 from sweeps.storage.files import to_parquet
 
-PAGE, TOTALS = "report.html", "total_regret.parquet"
+PAGE, TOTALS, GAP_ELBOWS = "report.html", "total_regret.parquet", "worst_regret_elbows.parquet"
 # Every file that a report can have.
 FILES = (
     PAGE,
     TOTALS,
+    GAP_ELBOWS,
     *(f"{name}.{suffix}" for name in FIGURES for suffix in ("png", "pdf")),
     *(f"{name}.parquet" for name in TABLES),
 )
@@ -46,6 +47,8 @@ def report_of(sweep: Sweep, with_figures: bool = True) -> Report:
     for figure in figures:
         files |= {f"{figure.name}.{suffix}": image for suffix, image in figure.images.items()}
     tables = {TOTALS: totals} if len(totals) else {}
+    if sweep.gap_transitions:
+        tables[GAP_ELBOWS] = pa.concat_tables(map(regret_table, sweep.gap_transitions))
     if parts := [transition_tables(transitions) for transitions in families]:
         tables |= {f"{name}.parquet": pa.concat_tables(part[name] for part in parts) for name in TABLES}
     files |= {name: to_parquet(content).to_pybytes() for name, content in tables.items()}

@@ -19,6 +19,12 @@ def each_family(table: pa.Table, measures: list[str]) -> Rows:
     return [(group.table,) for group in by_family(table)] if "bounds" in measures else []
 
 
+def each_familys_gap(table: pa.Table, measures: list[str]) -> Rows:
+    """A row for each choice of the family's settings, with the main column of the measure `worst_regret`."""
+    groups = by_family(table) if "worst_regret" in measures else []
+    return [(group.table, "worst_regret_gap") for group in groups]
+
+
 def each_variant(table: pa.Table, measures: list[str]) -> Rows:
     """A row for each choice of every setting but the seed."""
     return [(group.table,) for group in by_variant(table)]
@@ -144,6 +150,23 @@ FIGURES = {
         "value was obtained. A bar is its error (one standard error, if sampled).",
         ("regret",),
         measure="regret",
+    ),
+    "worst_regret_map": ReportFigure(
+        "Phase map of the worst regret gap",
+        "Left: the largest gap found among mixtures of n items from the class. Bars on the measured elbows "
+        "are their intervals. The paper's rates, above the map, limit the gap's growth up to constants. "
+        "Right: how far above it the upper bound lies.",
+        ("phase_map", "_maps.upper_over_estimate"),
+        each_familys_gap,
+        measure="worst_regret",
+        is_map=True,
+    ),
+    "worst_regret": ReportFigure(
+        "The worst regret gap",
+        "It lies between the largest gap found and the upper bound. A bar is the error of the gap found.",
+        ("worst_regret",),
+        lambda table, measures: [row[:1] for row in each_familys_gap(table, measures)],
+        measure="worst_regret",
     ),
     "estimators": ReportFigure(
         "Regret of estimators",

@@ -10,6 +10,7 @@ from sweeps.analysis.columns import count_failures, size_column, varied_settings
 from sweeps.analysis.curves import evenly_spaced
 from sweeps.analysis.total_regret import ORACLES
 from sweeps.analysis.transitions import Transitions
+from sweeps.analysis.worst_regret import growth_with_log_n
 from sweeps.export.quantities import safe_direction
 from sweeps.export.rounding import round_floats
 from sweeps.report.catalogue import FIGURES
@@ -23,6 +24,8 @@ from sweeps.report.text import estimate, span, template
 # Display limits, safe to change. The Parquet files have every row.
 _MAX_ROWS, _MAX_CAUSES, _MAX_FAMILIES = 30, 20, 12
 _MAX_POINTS_LISTED = 4  # a sweep this small also gets its values as text
+# Case 1 of Theorems 1.9 and 1.11: the rate's three slopes, then its elbow's and its own exponent in log n.
+_GAP_RATES = {"gaussian": (4, 4, 1, 0.5, 1.5), "poisson": (3, 3, 1.5, 1, 1.5)}
 
 
 def render(sweep: Sweep, totals: pa.Table, figures: list[DrawnFigure], with_figures: bool) -> str:
@@ -38,6 +41,11 @@ def render(sweep: Sweep, totals: pa.Table, figures: list[DrawnFigure], with_figu
         transitions=[
             (transitions, _some_regimes(transitions), withheld(transitions))
             for transitions in sweep.transitions[:_MAX_FAMILIES]
+        ],
+        gaps=[
+            (found, rows, growth_with_log_n(found), _GAP_RATES.get(found.group.settings["family"]))
+            for found in sweep.gap_transitions[:_MAX_FAMILIES]
+            if (rows := _some_regimes(found))
         ],
         figures=[(figure, FIGURES[figure.name].heading, FIGURES[figure.name].caption) for figure in figures],
         with_figures=with_figures,

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from sweeps.analysis.columns import numbers
 from sweeps.analysis.groups import Group, by_family
 from sweeps.analysis.transitions import Transitions
+from sweeps.analysis.worst_regret import regret_transitions
 from sweeps.errors import SweepError
 from sweeps.storage.files import to_parquet
 from sweeps.storage.results import MANIFEST, RESULTS, SETTINGS_KEY, Manifest, point_columns, read_results
@@ -77,6 +78,16 @@ class Sweep:
     @cached_property
     def transitions(self) -> list[Transitions]:
         return [Transitions.of(group) for group in self.families]
+
+    @cached_property
+    def gap_transitions(self) -> list[Transitions]:
+        """The regimes of the worst regret gap, for each family that has a value of it."""
+        groups = by_family(self.table) if "worst_regret" in self.settings["measures"] else []
+        return [
+            regret_transitions(group)
+            for group in groups
+            if (numbers(group.table, "worst_regret_gap") > 0).any()
+        ]
 
 
 def _missing_points(table: pa.Table, manifest: Manifest) -> pa.Table:

@@ -28,6 +28,14 @@ def transition_tables(transitions: Transitions) -> dict[str, pa.Table]:
     return {name: _with_settings(transitions.group, columns[name]) for name in TABLES}
 
 
+def regret_table(transitions: Transitions) -> pa.Table:
+    """The elbows and slopes of the worst regret gap at each n, led by the family's settings."""
+    scaled = size_column(transitions.group.table) == "scaled_size"
+    rows = [_elbow_row(regimes, scaled) for regimes in transitions.regimes]
+    names = [name for name in rows[0] if not name.startswith("ceiling")]  # which is that of V*
+    return _with_settings(transitions.group, {name: np.array([row[name] for row in rows]) for name in names})
+
+
 def _elbow_row(regimes: Regimes, scaled: bool) -> dict[str, float]:
     row: dict[str, float] = {"n": regimes.curve.n}
     row |= _elbow_cells("first_elbow", regimes.first) | _elbow_cells("second_elbow", regimes.second)
