@@ -87,7 +87,7 @@ def _width(group: Group) -> str:
     if not group.proven():
         sentences.append("Where worst_proven is false, it rests on numerical evidence and is not proven.")
     elif "worst_proven" in group.table.column_names:
-        sentences.append("Every bracket is proven.")
+        sentences.append("The bracket is proven at every point.")
     return " ".join(sentences)
 
 

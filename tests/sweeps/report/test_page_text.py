@@ -49,9 +49,9 @@ def test_the_page_opens_with_its_name_and_a_bracket_that_encloses_the_tables():
     (last,) = table.slice(len(table) - 1).to_pylist()
     assert 0.99 < float(ends[0]) / last["worst_lower"] <= 1 <= float(ends[1]) / last["worst_upper"] < 1.01
     assert re.search(r"upper end is (2\.99|3\.00) to 3\.0[01] times", text)
-    assert "Every bracket is proven" in text
+    assert "The bracket is proven at every point" in text
     assert "is given" not in text
-    assert "Every bracket is proven" not in text_of(table)
+    assert "The bracket is proven at every point" not in text_of(table)
 
 
 @pytest.mark.parametrize(
@@ -137,3 +137,10 @@ def test_an_experiments_page_is_written_again_from_its_folder(tmp_path):
         assert b'class="verdict out-of-reach"><b>out of reach</b>' in content
         assert "../e-a%20%231/report.html" in Page(content).links
         assert HOSTILE in Page(content).text
+
+
+def test_a_sweep_stopped_before_its_first_point_has_a_page():
+    table = Planted().grid([1, 2], [10])
+    missing = table.select(["family", "design", "seed", "size", "n"])
+    sweep = Sweep("s", table.slice(0, 0), SETTINGS, b"", missing)
+    assert "0 of 2 points are done" in words(report_of(sweep).files["report.html"])
