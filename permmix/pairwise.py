@@ -227,7 +227,7 @@ def _largest_tv(log1p_chi2: float) -> float:
 
 
 def _checked_value(log1p_chi2: float | Estimate[float]) -> float:
-    if isinstance(getattr(log1p_chi2, "upper", None), float):  # a Bracket or a WorstCase
+    if isinstance(getattr(log1p_chi2, "upper", None), int | float):  # a Bracket or a WorstCase
         raise ValueError(
             f"log1p_chi2 must be a number or an Estimate: pass this {type(log1p_chi2).__name__}'s .upper"
         )

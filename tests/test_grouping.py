@@ -65,22 +65,22 @@ def test_reported_errors_cover_the_difference_from_ungrouped_mixtures(cases):
     assert max(ratios) < 3
 
 
-def test_a_million_normal_means_have_the_values_of_their_prior():
-    """Means from N(0, 4) have λ_j = 0.8ʲ, and the gap is KL's slope in their scale."""
-    mixture = pm.Mixture(pm.Gaussian(), quantiles(stats.norm(0, 2), 10**6))
-    eigenvalues = 0.8 ** np.arange(1, 200)
-    assert pm.spectrum(mixture).eigenvalues[1:3] == pytest.approx(eigenvalues[:2], rel=1e-3)
+def test_a_million_normal_means_agree_with_the_limits_on_a_fine_grid():
+    """The grid adds a share of 5e-5 to their variance, and at this n the limits are good to about 0.1%."""
+    means = quantiles(stats.norm(0, 2), 10**6)
+    on_grid = np.where(np.abs(means) < 7.5, np.round(20 * means) / 20, means)  # but not in the thin tails
+    mixture, rounded = pm.Mixture(pm.Gaussian(), means), pm.Mixture(pm.Gaussian(), on_grid)
+    eigenvalues = pm.spectrum(rounded.distinct).eigenvalues[1:]
+    assert pm.spectrum(mixture).eigenvalues[1:9] == pytest.approx(eigenvalues[:8], abs=2e-4)
     truths = {
         pm.log1p_chi2: -np.log1p(-(eigenvalues**2)).sum() / 2,
         pm.kl: -(eigenvalues + np.log1p(-eigenvalues)).sum() / 2,
-        pm.regret_gap: 0.2 * np.arange(1, 200) @ (eigenvalues**2 / (1 - eigenvalues)),
+        pm.regret_gap: pm.regret_gap(rounded.distinct, method="limit").value,
     }
     for quantity, truth in truths.items():
         result = quantity(mixture, rng=0)
         assert result.method.startswith("grouped")
-        assert (
-            abs(result.value - truth) < 3 * result.error + 0.01 * truth
-        )  # The tails stop at 4.9 deviations.
+        assert abs(result.value - truth) < 3 * result.error + 1e-3 * truth
 
 
 def test_few_atoms_a_named_method_and_a_tight_tolerance_are_left_ungrouped():

@@ -27,6 +27,9 @@ import permmix as pm
         (lambda: pm.Mixture("poisson", [1, 2]), "first argument must be a family"),
         (lambda: pm.Mixture(stats.norm, [1, 2]), "ScipyFamily"),
         (lambda: pm.Mixture(pm.Poisson(), 3), "flat list"),
+        (lambda: pm.Mixture(pm.Poisson(), [[1, 2]]), "flat list"),
+        (lambda: pm.spectrum([0, 1]), r"Mixture\(family, atoms\)"),
+        (lambda: pm.tv_bound(pm.Bracket(1, 2)), r"\.upper"),
         (lambda: pm.Mixture(pm.Poisson(), {1: 5, 2: 5}), "array of real numbers"),
         (lambda: pm.Mixture(pm.Poisson(), [1, 2], 5), "there are 2 atoms"),
         (lambda: pm.Mixture(pm.Poisson(), [1], [10**12]).sample(), "past the limit"),
@@ -35,6 +38,10 @@ import permmix as pm
 def test_a_misused_constructor_says_what_to_write(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def test_a_table_with_one_column_holds_scalar_atoms():
+    assert pm.Mixture(pm.Poisson(), [[1], [2]]).atoms.tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("family", [pm.Gaussian(np.float32(2)), pm.Poisson()])

@@ -23,6 +23,7 @@ _PAIR_TERM_ROUNDING = 1e-15  # relative to the two sums whose difference it is
 _MAX_NOISE = 0.2  # heuristic: in a sampled log L
 # Cost model, for one likelihood ratio, in operations of about a nanosecond.
 _EXACT_OPS, _SAMPLING_OPS = 1e6, 5e7
+_LEAST_NOISE, _LAST_EXACT_OPS = 1e-3, 1e8  # where less noise is needed, exact sums get more work
 _MAX_SAMPLED_N = 256  # with more items, a sampler costs more than coarsening the problem
 
 
@@ -48,6 +49,8 @@ def log_ratio(model: Model, data: DataSet, bias: float, rng: np.random.Generator
                 result = log_probability(problem, replace(effort, atol=noise, method="sampling"))
     else:
         result = log_probability(problem, effort)
+    if result.error > max(bias, noise) and noise < _LEAST_NOISE:
+        result = log_probability(problem, replace(effort, exact_ops=_LAST_EXACT_OPS))
     # Balancing takes out this factor. Its own account of that is a difference of terms of order n.
     log_factor = -float(data.repeats @ _divergences(probs, log_posterior))
     error = result.error**2 / (2 * spread) if result.method == "sampling" else result.error
@@ -59,7 +62,7 @@ def _pair_term(model: Model, data: DataSet) -> tuple[float, float]:
     diagonal, square = data.repeats @ data.information, data.total_scores @ data.total_scores
     value = float(np.log1p(max((diagonal - square) / (2 * model.n - 2), -1 + 1e-15)))
     error = model.trace**0.5 * abs(value) + _PAIR_TERM_ROUNDING * (diagonal + square) / model.n
-    return value, error
+    return value, float(error)
 
 
 def _divergences(probs: Floats, log_reference: Floats) -> Floats:

@@ -157,7 +157,8 @@ class _KL(_Simulation):
         mean = controlled_mean(values, np.column_stack(controls), trusted=0)
         chi2_error = np.exp(self._log1p_chi2.value) * self._log1p_chi2.error
         bias = float(np.abs(moved - values).mean() + abs(mean.first_slope) * chi2_error)
-        return mean.value, float(np.hypot(mean.standard_error, mean.value / len(logs))), bias
+        # One further draw may be of a kind not seen so far, on which the controls miss by twice the mean.
+        return mean.value, float(np.hypot(mean.standard_error, 2 * mean.value / len(logs))), bias
 
 
 class _TV(_Simulation):

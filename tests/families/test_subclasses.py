@@ -37,9 +37,11 @@ class ExponentialFromZero(Exponential):
         return np.append(0, 2 ** np.arange(np.log2(atoms[0]) - 1, np.log2(atoms[-1]) + 7))
 
 
-def test_panels_that_miss_mass_are_refused():
+@pytest.mark.parametrize("module", ["mine", "permmix.families.exponential"])
+def test_panels_that_miss_mass_are_refused(module):
+    family = type("New", (Exponential,), {"__module__": module})()
     with pytest.raises(ValueError, match="override panel_edges"):
-        pm.log1p_chi2(pm.Mixture(Exponential(), [1, 4], [50, 50]))
+        pm.log1p_chi2(pm.Mixture(family, [1, 4], [50, 50]))
 
 
 @pytest.mark.parametrize(
