@@ -101,9 +101,16 @@ def test_the_separable_oracle_of_a_long_mixture_follows_eq_36(family):
 @pytest.mark.parametrize(("k", "spacing"), [(20_001, 10), (2001, 1e-3)])
 def test_too_many_atoms_in_all_or_in_one_window_are_refused(k, spacing):
     mixture = pm.Mixture(pm.Gaussian(), spacing * np.arange(k))
-    for solve in (pm.regret_gap, lambda m: pm.pi_oracle(m, m.atoms)):
-        with pytest.raises(ValueError, match=f"{k} distinct atoms are past the limit"):
-            solve(mixture)
+    with pytest.raises(ValueError, match=f"{k} distinct atoms are past the limit"):
+        pm.pi_oracle(mixture, mixture.atoms)
+
+
+def test_the_gap_refuses_too_many_atoms_only_if_they_are_too_far_apart_to_group():
+    close = pm.regret_gap(pm.Mixture(pm.Gaussian(), 1e-3 * np.arange(2001)), rng=0)
+    fewer = pm.regret_gap(pm.Mixture(pm.Gaussian(), 0.069 * np.arange(29), np.full(29, 69)), rng=0)
+    assert close.value == pytest.approx(fewer.value, rel=0.05)
+    with pytest.raises(ValueError, match="past the limit"):
+        pm.regret_gap(pm.Mixture(pm.Gaussian(), 10 * np.arange(20_001)))
 
 
 def test_a_chain_of_distant_atoms_has_the_same_gap_in_windows_as_uncut(monkeypatch):
