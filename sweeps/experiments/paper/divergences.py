@@ -64,7 +64,8 @@ def any_n_path(symbol: str, table: pa.Table, variable: str = "size") -> Path:
     """The bracket over all n beside Corollary 1.6's rates, at the rows to which the corollary applies."""
     table = table.filter(numbers(table, "rate_from_below") > 0)
     columns = (variable, "any_n_lower", "any_n_upper", "rate_from_below", "rate_from_above")
-    return Path(symbol, *(numbers(table, column) for column in columns))
+    x, lower, upper, below, above = (numbers(table, column) for column in columns)
+    return Path(symbol, x, lower, upper, below, above)
 
 
 def finite_n(tables: dict[str, pa.Table]) -> Iterator[Finding]:

@@ -52,8 +52,9 @@ def regret_gaps(tables: dict[str, pa.Table]) -> Iterator[Finding]:
                 rows = select(tables[f"{family}_tails"], design=design)
                 paths = [_design_path(rows, polylogarithmic=case == 2)]
             found = finding(f"{statements.theorem}, case {case}", f"gap = O({rate})", "gap", paths)
-            ratio = max(np.fmax.reduce(path.lower / path.above, initial=0.0) for path in paths)
-            measurement = f"The gaps found are at most {ratio:.2g} times the rate. {found.measurement}"
+            ratios = [path.lower / path.above for path in paths if path.above is not None]
+            ratio = np.fmax.reduce(np.concatenate(ratios), initial=0.0)
+            measurement = f"The gaps found are at most {ratio:#.2g} times the rate. {found.measurement}"
             verdict = found.verdict
             if verdict.word == CONSISTENT and case > 1:
                 verdict = Verdict(
