@@ -92,7 +92,7 @@ def to_latex(
         *map(_row, zip(*body, strict=True)),
         bottom,
     ]
-    if any(False in cells(table, quantity.proof_column) for quantity in quantities):
+    if any(any(_unproven(table, quantity)) for quantity in quantities):
         lines.append(_row([rf"\multicolumn{{{len(names)}}}{{l}}{{\footnotesize $^\dagger$Not proven.}}"]))
     return "\n".join([*lines, r"\end{tabular}", ""])
 
@@ -113,10 +113,15 @@ def _column(table: pa.Table, quantity: Quantity, digits: int) -> list[str]:
         entries = [_label(value, digits) for value in cells(table, name)]
     else:
         entries = [_plain(value, digits, quantity.direction) for value in cells(table, name)]
-    proven = cells(table, quantity.proof_column)
-    return [
-        rf"{entry}$^\dagger$" if flag is False else entry for entry, flag in zip(entries, proven, strict=True)
-    ]
+    marks = [r"$^\dagger$" if is_unproven else "" for is_unproven in _unproven(table, quantity)]
+    return [entry + mark for entry, mark in zip(entries, marks, strict=True)]
+
+
+def _unproven(table: pa.Table, quantity: Quantity) -> list[bool]:
+    """For each row, whether it shows a bound that is not proven."""
+    if quantity.form == "estimate" and quantity.direction != "nearest":  # a bound such as `kl_bound`
+        return [kind in ("asymptotic", "sampled") for kind in cells(table, f"{quantity.name}_kind")]
+    return [is_proven is False for is_proven in cells(table, quantity.proof_column)]
 
 
 def _is_missing(value: Any) -> bool:
@@ -137,6 +142,8 @@ def _estimate(value: Any, error: Any, kind: Any, digits: int, direction: Directi
     if isinstance(value, list) and isinstance(error, list):
         pairs = zip(value, error, strict=True)
         return f"({', '.join(_estimate(*pair, kind, digits, direction) for pair in pairs)})"
+    if kind == "lower_bound" and isinstance(value, float) and _is_missing(error):
+        return _bracket(value, None, digits)
     if (
         _is_missing(value)
         or _is_missing(error)

@@ -1,5 +1,6 @@
 """What a name in a table stands for, and the direction in which it is safe to round."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -80,8 +81,8 @@ def _quantity(table: pa.Table, name: str, is_label: bool, direction: Direction |
 
 def safe_direction(name: str) -> Direction:
     """The direction in which a column of this name can be rounded and stay true."""
-    words = name.lower().split("_")
-    if words[-1] == "error" or name in _UPPER_BOUNDS:
+    words = re.findall(r"[a-z]+", name.lower())
+    if words[-1:] == ["error"] or name in _UPPER_BOUNDS:
         return "up"
     # The last such word decides, as in `lower_tail_upper`.
     for word in reversed(words):

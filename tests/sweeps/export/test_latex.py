@@ -180,3 +180,23 @@ def test_pdflatex_compiles_the_table_and_sets_users_text_as_text(tmp_path):
         )
         assert run.returncode == 0, run.stdout
         assert "Missing character" not in (tmp_path / "t.log").read_text(encoding="latin-1")
+
+
+def test_a_bound_that_was_renamed_for_its_heading_still_rounds_safely():
+    table = {"lower bound": [10.389], "Upper (Poisson)": [28.411], "χ²": [10.389]}
+    assert r"$10.3$ & $28.5$ & $10.4$ \\" in to_latex(table, list(table))
+
+
+def test_a_bound_that_is_an_estimate_gets_a_dagger_unless_it_is_exact():
+    kinds = ["exact", "asymptotic", "sampled"]
+    parts = {"": [0.5] * 3, "_error": [1e-9] * 3, "_kind": kinds}
+    table = {name + suffix: part for name in ("kl", "kl_bound") for suffix, part in parts.items()}
+    lines = to_latex(table, ["kl_bound"]).splitlines()
+    assert ["dagger" in line for line in lines[4:7]] == [False, True, True]
+    assert "Not proven" in lines[-2]
+    assert "dagger" not in to_latex(table, ["kl"])
+
+
+def test_a_lower_bound_with_no_error_does_not_look_like_a_value():
+    table = {"x": [1.239], "x_error": [None], "x_kind": ["lower_bound"]}
+    assert r"$[1.23, \mbox{--}]$" in to_latex(table, ["x"])
