@@ -1,5 +1,6 @@
 """Inline functions: those that no module holds, such as a notebook's, and that travel to workers pickled."""
 
+import io
 import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -37,8 +38,12 @@ def registered(names: Iterable[str]) -> tuple[InlineFunction, ...]:
 
 @cache
 def unpickled(function: InlineFunction) -> Callable[..., Any]:
-    """The function itself."""
-    return pickle.loads(function.pickled)
+    """The function itself, with the variables that it or a helper names only inside a string."""
+    pickles = pickle.Unpickler(io.BytesIO(function.pickled))
+    loaded = pickles.load()
+    for user, name, value in iter(pickles.load, None):
+        user.__globals__[name] = value
+    return loaded
 
 
 def forget_all() -> None:

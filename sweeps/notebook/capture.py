@@ -9,14 +9,16 @@ import functools
 import hashlib
 import io
 import os
+import random
 import re
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from sweeps.errors import SettingsError
 from sweeps.measures.inline import INLINE_MODULE, InlineFunction
@@ -35,6 +37,7 @@ class Captured:
 
     def __init__(self) -> None:
         self.inline: list[InlineFunction] = []
+        self.imported: set[str] = set()  # the dotted names that the workers will import for them
         self._names: dict[int, str] = {}  # by the function's identity
 
     def name_of(self, function: Callable[..., Any]) -> str:
@@ -42,9 +45,11 @@ class Captured:
         if id(function) not in self._names:
             if name := _importable_name(function):
                 check_against_files([name])
+                self.imported.add(name)
             else:
                 name = self._new_name(function)
                 self.inline.append(capture(name, function))
+                self.imported |= self.inline[-1].uses
             self._names[id(function)] = name
         return self._names[id(function)]
 
@@ -65,7 +70,7 @@ def capture(name: str, function: Callable[..., Any]) -> InlineFunction:
     pickled, canonical = io.BytesIO(), io.BytesIO()
     survey = _Survey(canonical)
     try:
-        _Pickler(pickled).dump(function)
+        _Pickler(pickled).dump_function(function)
     except Exception as error:  # An object's own way of pickling may raise anything.
         raise SettingsError(
             f"{name} cannot be sent to the workers, because of a value that it uses: {error}. "
@@ -76,7 +81,12 @@ def capture(name: str, function: Callable[..., Any]) -> InlineFunction:
             f"{name} uses {pickled.tell() / 1e6:.0f} MB of values; "
             f"the limit is {MAX_PICKLE_BYTES / 1e6:.0f} MB. Have the function read them from a file."
         )
-    survey.dump(function)
+    survey.dump_function(function)
+    if survey.has_generator:
+        raise SettingsError(
+            f"{name} uses a random generator that was made outside it. Each worker would get a copy, and "
+            "different points the same draws. Draw from point.rng, or make the generator inside the function."
+        )
     if "globals" in survey.words or INLINE_MODULE in survey.uses:
         raise SettingsError(
             f"{name} looks up variables through globals() or __main__, which are not the same in a worker. "
@@ -106,13 +116,37 @@ def _importable_name(function: Callable[..., Any]) -> str | None:
 class _Pickler(cloudpickle.Pickler):
     """Also takes a notebook's function under `functools.cache`, which would be pickled by its name alone."""
 
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self._quoted: list[tuple[FunctionType, str, Any]] = []
+
+    def dump_function(self, function: Callable[..., Any]) -> None:
+        """Write the pickles that `inline.unpickled` reads: the function, each quoted variable, and None."""
+        self.dump(function)
+        while self._quoted:
+            self.dump(self._quoted.pop())
+        self.dump(None)
+
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, type(functools.cache(len))) and not _importable_name(value):
             options = value.cache_parameters()
             if options["maxsize"] is None and not options["typed"]:
                 return functools.cache, (value.__wrapped__,)
             return functools.lru_cache, (value.__wrapped__, options["typed"])
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, FunctionType) and reduced is not NotImplemented:
+            names = sorted(set(_quoted_names(value.__code__)) & value.__globals__.keys())
+            self._quoted += [(value, name, value.__globals__[name]) for name in names]
+        return reduced
+
+
+def _quoted_names(code: CodeType) -> Iterator[str]:
+    """The variables that pandas would look up for a string in this code, as in `query("a < @CUT")`."""
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _quoted_names(constant)
+        elif isinstance(constant, str):
+            yield from re.findall(r"(?<!\w)@(\w+)", constant)
 
 
 class _Survey(_Pickler):
@@ -124,6 +158,7 @@ class _Survey(_Pickler):
         self.homes = {INLINE_MODULE}
         self.strings: set[str] = set()
         self.words: set[str] = set()  # the global names that the code reads, and the ways to import
+        self.has_generator = False
 
     def persistent_id(self, value: Any) -> Any:
         """What stands for a value in the digest, or None for its usual pickle."""
@@ -135,6 +170,9 @@ class _Survey(_Pickler):
         if isinstance(value, CodeType):
             self._read_code(value)
             return repr(code_fields(value)).encode(), list(value.co_consts)
+        if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
+            # Every distribution of SciPy's holds NumPy's global generator, though few uses draw from it.
+            self.has_generator |= value is not getattr(np.random.rand, "__self__", None)
         if isinstance(value, ModuleType):
             self.uses.add(value.__name__)
         elif callable(value):

@@ -3,6 +3,7 @@
 import atexit
 import codecs
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ from sweeps.environment import python_command, python_path
 from sweeps.errors import SettingsError, SweepError
 from sweeps.notebook.capture import Captured
 from sweeps.notebook.keywords import to_overrides
+from sweeps.notebook.module_values import held_values
 from sweeps.notebook.request import NeedsNewDriver, Request
 from sweeps.plan.modules import OWN_PACKAGES, find_module, is_local
 
@@ -119,7 +121,8 @@ def _request(settings: dict[str, Any]) -> Request:
     functions = Captured()
     overrides = to_overrides(settings, functions.name_of)
     wants_bar = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return Request(overrides, functions.inline, Path(folder) if folder else None, name, wants_bar)
+    values = pickle.dumps(held_values(functions.imported))
+    return Request(overrides, functions.inline, values, Path(folder) if folder else None, name, wants_bar)
 
 
 def _ask(request: Request) -> list[str] | Exception:

@@ -5,6 +5,7 @@ It lasts from call to call, so that its imports, Ray and MLflow's logger start o
 
 import importlib
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -66,9 +67,11 @@ def _run(request: Request) -> list[str]:
     from sweeps.config.expand import forget_loaded_code
     from sweeps.config.hydra_config import DEFAULT_CONFIG
     from sweeps.config.schema import Settings
+    from sweeps.notebook.module_values import check_against_import
 
     forget_loaded_code()
     _forget_users_modules()
+    check_against_import(pickle.loads(request.pickled_values), _forget_users_modules)
     inline.forget_all()
     inline.register(request.functions)
     requested = compose_settings(

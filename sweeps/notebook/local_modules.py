@@ -1,7 +1,7 @@
 """Refuses a module of the user's whose copy in the caller's memory is not what its file says.
 
 Workers import the file. After `mine.K = 3`, or an edit with no reload, they would run other code than the
-caller does.
+caller does. Functions and literals are checked here, from the source; `module_values` checks computed values.
 """
 
 import ast
@@ -16,8 +16,8 @@ from sweeps.errors import SettingsError
 from sweeps.plan.reach import Reach, Source
 
 
-def check_against_files(names: Iterable[str]) -> None:
-    """Raise a SettingsError if a function or constant that these dotted names reach differs from its file."""
+def loaded_sources(names: Iterable[str]) -> Iterator[Source]:
+    """The user's modules that these dotted names reach, and that this process has imported."""
     reach = Reach([])
     for name in names:
         if name.partition(".")[0] not in ("permmix", "sweeps"):
@@ -25,8 +25,18 @@ def check_against_files(names: Iterable[str]) -> None:
     for module, source in reach.sources.items():
         # Another loader, such as pytest's, may rewrite the code as it loads.
         is_plain = type(getattr(sys.modules.get(module), "__loader__", None)) is SourceFileLoader
-        if not source.is_users or source.is_opaque or not is_plain:
-            continue
+        if source.is_users and is_plain and not source.is_opaque:
+            yield source
+
+
+def reached_names(source: Source) -> set[str]:
+    return {name for statement in source.reached_statements() for name in statement.binds}
+
+
+def check_against_files(names: Iterable[str]) -> None:
+    """Raise a SettingsError if a function or constant that these dotted names reach differs from its file."""
+    for source in loaded_sources(names):
+        module = source.module.name
         if stale := next(_differing(source, vars(sys.modules[module])), None):
             raise SettingsError(
                 f"{module}.{stale} is not what {source.module.file} says, and the workers import that file. "
@@ -45,8 +55,7 @@ def _differing(source: Source, loaded: dict[str, Any]) -> Iterator[str]:
     """The reached names that the file defines once, as a literal or a function, and memory has otherwise."""
     tree = ast.parse(source.module.content())
     compiled = [_comparable(code) for code in _nested(compile(tree, "", "exec", dont_inherit=True))]
-    reached = {name for statement in source.reached_statements() for name in statement.binds}
-    checked = {name for name in reached if len(source.bindings[name]) == 1 and name in loaded}
+    checked = {name for name in reached_names(source) if len(source.bindings[name]) == 1 and name in loaded}
     for node in tree.body:
         match node:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(

@@ -12,6 +12,7 @@ class Request:
 
     overrides: list[str]
     functions: list[InlineFunction]
+    pickled_values: bytes  # of `held_values`; unpickling loads NumPy, which the driver must do late
     config_dir: Path | None
     config_name: str | None
     wants_bar: bool

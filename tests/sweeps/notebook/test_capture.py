@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from sweeps.config.compose import compose_settings
+from sweeps.measures.inline import unpickled
 from sweeps.notebook.capture import Captured, capture
 from sweeps.notebook.keywords import to_overrides
 
@@ -75,6 +76,21 @@ def test_code_that_cannot_be_followed_is_never_reused(capsys):
     assert "will not be reused" in capsys.readouterr().err
 
 
+def test_a_variable_named_only_in_a_query_travels_and_counts():
+    source = """
+        import pandas as pd
+        def count():
+            return len(pd.DataFrame({"a": [1, 2, 3]}).query("a <= @CUT"))
+        f = lambda point: count()
+    """
+    assert [unpickled(captured(source, CUT=cut))(None) for cut in (1, 2)] == [1, 2]
+    assert len({captured(source, CUT=cut).digest for cut in (1, 2, 1)}) == 2
+
+
+def test_a_scipy_distribution_is_not_taken_for_a_generator():
+    assert unpickled(captured("from scipy.stats import norm\nf = lambda point: norm.cdf(0)"))(None) == 0.5
+
+
 def test_imports_and_file_names_are_noted():
     found = captured("def f(point):\n import pyarrow.parquet as pq\n pq.read_table(f'data/t_{point.n}.pq')")
     assert "pyarrow.parquet" in found.uses
@@ -87,6 +103,7 @@ def test_imports_and_file_names_are_noted():
         ("f = lambda point: globals().get('K', 1)", {}, "globals"),
         ("def f(point):\n import __main__", {}, "__main__, which"),
         ("f = lambda point: lock", {"lock": threading.Lock()}, "cannot be sent"),
+        ("f = lambda point: rng.normal()", {"rng": np.random.default_rng(0)}, "point.rng"),
         ("f = lambda point: big", {"big": np.zeros(5 * 10**6)}, "the limit is 32 MB"),
     ],
 )

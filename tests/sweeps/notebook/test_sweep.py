@@ -62,6 +62,22 @@ def test_python_and_the_command_give_one_table_and_share_points_and_the_caller_i
     assert "Did you mean spectrum" in said
 
 
+def test_a_computed_value_that_was_changed_in_the_users_module_is_refused(folder):
+    folder.write("mine.py", "THIRD = 1 / 3\ndef f(point): return {'x': THIRD}")
+    source = """
+        import mine
+
+        run(mine.f, dry_run=True)
+        mine.THIRD = 0.5
+        for measure in (mine.f, lambda point: {"x": mine.THIRD}):
+            try:
+                run(measure)
+            except ValueError as error:
+                print(error)
+    """
+    assert run_script(folder, source).count("mine.THIRD is not what importing mine gives") == 2
+
+
 REDEFINING = """
     import importlib, pathlib
     pathlib.Path("helpers.py").write_text("def offset(): return 0")
