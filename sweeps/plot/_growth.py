@@ -158,7 +158,7 @@ def exponents(
         if column == "worst_lower":
             for slope in Regimes(chosen[-1]).slopes:
                 if np.isfinite(slope.value):
-                    plot.ax.axhline(slope.value, color=NEUTRAL, ls=":", lw=0.9 * plot.scale, label="slopes")
+                    plot.ax.axhline(slope.value, color=NEUTRAL, ls=":", lw=0.9 * plot.scale, label="regimes")
         ylabel = "local exponent" if plot.small else f"local exponent of {column_label(column)}"
         return plot.finish(size_label(group), ylabel, log_y=False)
 

@@ -12,6 +12,7 @@ from matplotlib.text import Annotation
 
 from permmix._numerics.types import Floats
 from permmix.mixture import MAX_N
+from sweeps.analysis.columns import size_column
 from sweeps.analysis.curves import Curve, evenly_spaced
 from sweeps.analysis.transitions import Regimes
 from sweeps.plot._labels import symbols
@@ -21,6 +22,7 @@ from sweeps.plot._style import ELBOW_COLOUR
 
 _NAMES = ("small class", "independent of $n$", "limited by $n$")
 _SHORT_NAMES = ("small", "$n$-free", "$n$-limited")
+_NUMERALS = ("I", "II", "III")
 # Choices of appearance, all safe to change.
 _LINE_HEIGHT = 1.45  # in font sizes, with room for a square root
 _MIN_NAMED_WIDTH = 0.06  # of the axes; a narrower regime is not named
@@ -89,7 +91,9 @@ def name_regimes(plot: Plot, top: Curve, kind: type[Regimes] = Regimes) -> float
     if (edges := _regime_edges(plot, kind(top))) is None:
         return 0
     ax, size = plot.ax, 0.86 * plot.font_size
-    rows: list[list[tuple[str, ...]]] = [[_NAMES, _SHORT_NAMES, ("I", "II", "III")]]
+    # The names speak of a fixed size. At a fixed c the size grows with n, and so do the values.
+    names = [_NAMES, _SHORT_NAMES] if size_column(plot.group.table) == "size" else [_NUMERALS, _NUMERALS]
+    rows: list[list[tuple[str, ...]]] = [[*names, _NUMERALS]]
     family = symbols(plot.group)
     relation, rates = (
         (r"V^* \asymp ", family.rates) if kind is Regimes else (r"\mathrm{gap} \lesssim ", family.gap_rates)

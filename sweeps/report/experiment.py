@@ -40,7 +40,7 @@ class ExperimentPage:
 
     def render(self, files: Mapping[str, bytes], with_reports: bool = True) -> bytes:
         """The page, given the figures' files by name, and whether the sweeps have pages to link to."""
-        page = template("summary.html")
+        page = template("experiment.html")
         return page.render(page=self, files=files, with_reports=with_reports).encode()
 
 
@@ -51,7 +51,8 @@ def render_folder(folder: AnyPath) -> bytes:
     beside = folder.resolve().parent
     if PAGE_KEY in summary.schema.metadata:
         stored: dict[str, Any] = json.loads(summary.schema.metadata[PAGE_KEY])
-        page = ExperimentPage(**stored | {"tables": [TextTable(**table) for table in stored["tables"]]})
+        stored["tables"] = [TextTable(**table) for table in stored["tables"]]
+        page = ExperimentPage(**stored)
     else:
         page = _without_record(folder.resolve(), summary)
     return page.render(files, all((beside / name / PAGE).is_file() for name in page.sweeps))
