@@ -251,6 +251,10 @@ def witness(
         if not field.is_scattered:
             _draw_witness_steps(plot)
             draw_measured_elbows(plot, curves(group.table), first=False)
+            if np.isnan(atoms[shown]).any():
+                plot.key(
+                    "no witness", color=_NO_VALUE, marker="s", markersize=7 * plot.scale, linestyle="none"
+                )
         return _finish(plot, np.isnan(atoms[shown]))
 
 

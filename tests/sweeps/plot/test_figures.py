@@ -293,3 +293,12 @@ def test_figures_show_in_jupyter_also_after_one_in_the_paper_style():
     nbclient.NotebookClient(notebook, timeout=600).execute()
     shown = [sum("image/png" in output.get("data", {}) for output in cell.outputs) for cell in notebook.cells]
     assert shown == [1, 1, 1]
+
+
+def test_cells_without_a_witness_have_a_legend_entry():
+    table = Planted().grid().to_pydict()
+    for has_gap in (False, True):
+        if has_gap:
+            table["witness_counts"][-1] = None
+        ax = plot.witness(table, ax=Figure().subplots())
+        assert ("no witness" in [text.get_text() for text in ax.get_legend().get_texts()]) == has_gap
