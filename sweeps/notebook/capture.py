@@ -8,6 +8,7 @@ import dis
 import functools
 import hashlib
 import io
+import operator
 import os
 import random
 import re
@@ -30,6 +31,8 @@ MAX_PICKLE_BYTES = 32 * 10**6
 MANY_STRINGS = 1000
 # Code that mentions one of these may run code that its pickle does not name.
 _DYNAMIC = {"eval", "exec", "import_module", "__import__", "runpy"}
+# Gets from `np` the generator behind `np.random.rand`, which each of SciPy's distributions holds too.
+_global_generator = operator.attrgetter("random.rand.__self__")
 
 
 class Captured:
@@ -114,7 +117,11 @@ def _importable_name(function: Callable[..., Any]) -> str | None:
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Also takes a notebook's function under `functools.cache`, which would be pickled by its name alone."""
+    """Mends three things that cloudpickle gets wrong for a notebook's function.
+
+    A function under `functools.cache` would be pickled by its name alone. NumPy's global generator would be
+    copied, so that workers repeat each other's draws. A variable named only in a query would be left behind.
+    """
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
@@ -128,6 +135,8 @@ class _Pickler(cloudpickle.Pickler):
         self.dump(None)
 
     def reducer_override(self, value: Any) -> Any:
+        if value is _global_generator(np):
+            return _global_generator, (np,)
         if isinstance(value, type(functools.cache(len))) and not _importable_name(value):
             options = value.cache_parameters()
             if options["maxsize"] is None and not options["typed"]:
@@ -171,8 +180,7 @@ class _Survey(_Pickler):
             self._read_code(value)
             return repr(code_fields(value)).encode(), list(value.co_consts)
         if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
-            # Every distribution of SciPy's holds NumPy's global generator, though few uses draw from it.
-            self.has_generator |= value is not getattr(np.random.rand, "__self__", None)
+            self.has_generator |= value is not _global_generator(np)
         if isinstance(value, ModuleType):
             self.uses.add(value.__name__)
         elif callable(value):

@@ -87,8 +87,11 @@ def test_a_variable_named_only_in_a_query_travels_and_counts():
     assert len({captured(source, CUT=cut).digest for cut in (1, 2, 1)}) == 2
 
 
-def test_a_scipy_distribution_is_not_taken_for_a_generator():
-    assert unpickled(captured("from scipy.stats import norm\nf = lambda point: norm.cdf(0)"))(None) == 0.5
+def test_a_scipy_distribution_brings_no_copy_of_the_global_generator():
+    source = "from scipy.stats import norm\nf = lambda point: norm.rvs()"
+    function = captured(source)
+    assert pickle.loads(function.pickled)(None) != pickle.loads(function.pickled)(None)
+    assert captured(source).digest == function.digest
 
 
 def test_imports_and_file_names_are_noted():
