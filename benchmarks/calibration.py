@@ -235,19 +235,20 @@ def collect(quantity: Callable[..., Ratios], cases: int, seed: int) -> dict[str,
 STRUCTURED = permanent_structured, chi2_structured, oracle_structured, gap_structured
 
 
-def main() -> None:
-    gaps = gap, gap_zero, gap_small, gap_summed, gap_categorical, gap_split, gap_many
-    quantities = {quantity.__name__: quantity for quantity in (chi2, permanent, oracle, *gaps, *STRUCTURED)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("quantities", nargs="*", default=list(quantities))
-    parser.add_argument("--cases", type=int, default=500)
+def print_table(description: str, quantities: list[Callable], gather: Callable, cases: int) -> None:
+    """Run the quantities named on the command line. `gather(quantity, cases, seed)` gives ratios by label."""
+    by_name = {quantity.__name__: quantity for quantity in quantities}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("quantities", nargs="*", default=list(by_name))
+    parser.add_argument("--cases", type=int, default=cases)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     header("Quantity", "Method", "Cases", "Within 3", "Largest ratio", "Median ratio")
     for name in args.quantities:
-        for label, r in collect(quantities[name], args.cases, args.seed).items():
+        for label, r in gather(by_name[name], args.cases, args.seed).items():
             row(name, label, len(r), f"{np.mean(r <= 3):.1%}", f"{r.max():.2g}", f"{np.median(r):.2g}")
 
 
 if __name__ == "__main__":
-    main()
+    gaps = gap, gap_zero, gap_small, gap_summed, gap_categorical, gap_split, gap_many
+    print_table(__doc__, [chi2, permanent, oracle, *gaps, *STRUCTURED], collect, cases=500)

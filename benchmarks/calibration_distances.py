@@ -5,17 +5,16 @@
 A ratio is the true error over the reported one. Where the truth has an error, both are counted.
 """
 
-import argparse
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
 
 import permmix as pm
 from benchmarks import distance_truths, inputs, structured
+from benchmarks.calibration import print_table
 from benchmarks.inputs import log_uniform
-from benchmarks.timing import header, row
 from permmix._grouping import group
 
 Ratios = Iterator[tuple[str, float]]
@@ -171,29 +170,13 @@ QUANTITIES = [categories, coins, rare, erasure, few_items, outlier, limits, limi
 QUANTITIES += [grouped_limits, grouped_chi2, grouped_sampled]
 
 
-def main() -> None:
-    quantities = {quantity.__name__: quantity for quantity in QUANTITIES}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("quantities", nargs="*", default=list(quantities))
-    parser.add_argument("--cases", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    header("Inputs", "Result", "Cases", "Within 3", "Largest ratio", "Median ratio")
-    for name in args.quantities:
-        found = defaultdict(list)
-        for case in range(args.cases):
-            for label, ratio in quantities[name](np.random.default_rng([args.seed, case])):
-                found[label].append(ratio)
-        for label, r in sorted(found.items()):
-            row(
-                name,
-                label,
-                len(r),
-                f"{np.mean(np.less_equal(r, 3)):.1%}",
-                f"{max(r):.2g}",
-                f"{np.median(r):.2g}",
-            )
+def collect(quantity: Callable[[Generator], Ratios], cases: int, seed: int) -> dict[str, np.ndarray]:
+    found = defaultdict(list)
+    for case in range(cases):
+        for label, ratio in quantity(np.random.default_rng([seed, case])):
+            found[label].append(ratio)
+    return {label: np.array(found[label]) for label in sorted(found)}
 
 
 if __name__ == "__main__":
-    main()
+    print_table(__doc__, QUANTITIES, collect, cases=200)
