@@ -1,7 +1,5 @@
 """Turns the contents of a folder into its run."""
 
-import json
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +11,11 @@ from sweeps.analysis.columns import count_failures, setting_columns
 from sweeps.analysis.curves import evenly_spaced
 from sweeps.tracking import metrics
 from sweeps.tracking.folders import SUMMARY, Contents
+from sweeps.tracking.params import param_text, sweep_params
 from sweeps.tracking.runs import Curve, Run
 
 # Cost limits, safe to change: the values of n for each variant, and the nested runs of a sweep.
 MAX_NS, MAX_CURVES = 12, 48
-MAX_PARAM_LENGTH = 500
 
 
 def describe(contents: Contents) -> Run:
@@ -48,7 +46,7 @@ def _experiment(run: Run, description: dict[str, Any]) -> Run:
 
 
 def _sweep(run: Run, contents: Contents) -> Run:
-    table, params = contents.table, dict(_flatten(contents.settings))
+    table, params = contents.table, sweep_params(contents.settings)
     failed = count_failures(table)
     counts = [("points", float(len(table)), 0), ("failed", float(failed), 0)]
     status, sentences = "FAILED" if failed else "FINISHED", []
@@ -95,9 +93,7 @@ def _curves(
     keys = {key.replace(".", "_"): key for key in params}
     curves = []
     for settings, rows in (variants[index] for index in chosen):
-        own = params | {keys.get(name, name): _text(x) for name, x in settings.items() if x is not None}
-        lacking = {keys.get(name) for name, x in settings.items() if x is None}
-        own = {key: value for key, value in own.items() if key not in lacking}
+        own = params | {keys.get(name, name): param_text(x) for name, x in settings.items()}
         label = [_label(name, settings[name], keys) for name in varied if settings[name] is not None]
         ns = np.unique(rows["n"].to_numpy())
         for n in ns[evenly_spaced(len(ns), min(MAX_NS, MAX_CURVES // len(chosen)))].tolist():
@@ -137,7 +133,11 @@ def _most_varied(variants: list[dict[str, Any]], varied: list[str]) -> list[int]
 
 
 def _label(column: str, value: Any, keys: dict[str, str]) -> str:
-    return _text(value) if column in ("family", "design") else f"{keys.get(column, column)}={_text(value)}"
+    return (
+        param_text(value)
+        if column in ("family", "design")
+        else f"{keys.get(column, column)}={param_text(value)}"
+    )
 
 
 def _short(n: int) -> str:
@@ -146,17 +146,3 @@ def _short(n: int) -> str:
     return (
         exponential if n >= 10**4 and len(exponential) < len(str(n)) and float(exponential) == n else str(n)
     )
-
-
-def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Settings under the keys that the command line uses."""
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield (prefix + key).removesuffix(".name"), _text(value)
-
-
-def _text(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value)
-    return text if len(text) <= MAX_PARAM_LENGTH else text[: MAX_PARAM_LENGTH - 1] + "…"

@@ -7,10 +7,12 @@ import math
 import pyarrow as pa
 import pytest
 
+from sweeps.config.compose import compose_settings
 from sweeps.storage.files import to_parquet
 from sweeps.storage.results import SETTINGS_KEY
 from sweeps.tracking.describe import MAX_CURVES, describe
 from sweeps.tracking.folders import Contents
+from sweeps.tracking.params import sweep_params
 
 SETTINGS = {
     "family": {"name": "poisson"},
@@ -78,11 +80,26 @@ def test_each_design_has_curves_that_name_it_after_their_n():
     assert [(curve.name, curve.params.get("design.atoms")) for curve in run.curves] == [
         ("n=12345 uniform (s)", "64"),
         ("n=1e6 uniform (s)", "64"),
-        ("n=12345 two_point (s)", None),
-        ("n=1e6 two_point (s)", None),
+        ("n=12345 two_point (s)", "n/a"),
+        ("n=1e6 two_point (s)", "n/a"),
     ]
     for curve in run.curves:
         assert series(curve.metrics)["x"] == [len(curve.params["design"])] * 3
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["design=two_point", "family=binomial", "measures=[bounds]", "refine.rounds=1"],
+        ["family=gaussian_ball", "measures=[spectrum]", "grid.size=1", "grid.n=10", "grid.scale.log_n=0.5"],
+        ["family=poisson_range", "measures=[estimators]", "grid.points=[[1,10]]"],
+    ],
+)
+def test_no_run_lacks_a_number_that_another_has(overrides):
+    """MLflow's parallel-coordinates plot would invent one."""
+    usual, other = (sweep_params(compose_settings(each)[0].record()) for each in ([], overrides))
+    unshared = [(usual | other)[key] for key in usual.keys() ^ other.keys()]
+    assert not any(value[0].isdigit() for value in unshared)
 
 
 def test_a_large_sweep_keeps_every_design_and_its_ends_and_says_what_is_left_out():
