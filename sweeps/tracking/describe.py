@@ -47,22 +47,17 @@ def _experiment(run: Run, description: dict[str, Any]) -> Run:
 
 def _sweep(run: Run, contents: Contents) -> Run:
     table, params = contents.table, sweep_params(contents.settings)
-    failed = count_failures(table)
-    counts = [("points", float(len(table)), 0), ("failed", float(failed), 0)]
-    status, sentences = "FAILED" if failed else "FINISHED", []
+    counts = [("points", float(len(table)), 0), ("failed", float(count_failures(table)), 0)]
+    sentences = []
     if contents.planned is not None:
         missing = contents.planned - len(table)
         counts.append(("missing", float(missing), 0))
-        status = "RUNNING" if contents.running else "KILLED"
         sentences.append(f"**Unfinished:** {missing:,} of {contents.planned:,} points are missing.")
         sentences.append("It was still running." if contents.running else "Run the same command to resume.")
-    if failed:
-        sentences.append(
-            f"{failed:,} of {len(table):,} points failed; the table's column `failure` says why."
-        )
+    sentences += _caveats(table)
 
     columns = metrics.charted_columns(table, contents.settings["measures"])
-    curves, possible = _curves(table, columns[: metrics.MAX_COLUMNS], contents.name, params)
+    curves, possible = _curves(contents, columns[: metrics.MAX_COLUMNS], params)
     if len(curves) < possible:
         sentences.append(f"The nested runs are {len(curves)} of the table's {possible:,} curves.")
     if len(columns) > metrics.MAX_COLUMNS:
@@ -73,7 +68,7 @@ def _sweep(run: Run, contents: Contents) -> Run:
         )
     return replace(
         run,
-        status=status,
+        status=_status(contents, table),
         note=" ".join(sentences),
         params=params,
         metrics=counts + metrics.largest_values(table),
@@ -82,10 +77,48 @@ def _sweep(run: Run, contents: Contents) -> Run:
     )
 
 
-def _curves(
-    table: pa.Table, columns: list[str], sweep: str, params: dict[str, str]
-) -> tuple[list[Curve], int]:
+def _status(contents: Contents, rows: pa.Table) -> str:
+    """MLflow's status for the run that shows these rows of a sweep."""
+    if contents.planned is not None:
+        return "RUNNING" if contents.running else "KILLED"
+    return "FAILED" if count_failures(rows) else "FINISHED"
+
+
+def _caveats(rows: pa.Table) -> list[str]:
+    """What the numbers alone do not say: that points failed, and that bounds are unproven or one-sided."""
+    sentences = []
+    if failed := count_failures(rows):
+        sentences.append(f"{failed:,} of {len(rows):,} points failed; the table's column `failure` says why.")
+    unproven = _stems_with(rows, "_proven", False)
+    if unproven:
+        sentences.append(f"**Not proven** at some or all points: the bounds on {unproven}.")
+    one_sided = _stems_with(rows, "_kind", "lower_bound")
+    if one_sided:
+        sentences.append(f"**Only a lower bound** at some or all points: {one_sided}.")
+    return sentences
+
+
+def _stems_with(rows: pa.Table, suffix: str, value: bool | str) -> str:
+    """Lists each x, as Markdown, whose column x + `suffix` has this value in some row."""
+    kind = pa.scalar(value).type
+    names = [field.name for field in rows.schema if field.name.endswith(suffix) and field.type == kind]
+    found = [name for name in names if pc.any(pc.equal(rows[name], value)).as_py()]
+    return ", ".join(f"`{metrics.metric_key(name.removesuffix(suffix))}`" for name in found)
+
+
+def _curve_note(contents: Contents, rows: pa.Table) -> str:
+    sentences = [
+        f"The metrics listed here are at this curve's largest size, {rows['size'][-1].as_py():g}.",
+        "One that has no finite value there is left out.",
+    ]
+    if contents.planned is not None:
+        sentences.append("**Unfinished:** the sweep lacks points, so this curve may too.")
+    return " ".join(sentences + _caveats(rows))
+
+
+def _curves(contents: Contents, columns: list[str], params: dict[str, str]) -> tuple[list[Curve], int]:
     """The nested runs, and the number of curves that the table has."""
+    table = contents.table
     names = setting_columns(table)
     varied = [name for name in names if len(table[name].unique().drop_null()) > 1]
     variants = _variants(table, names)
@@ -98,13 +131,15 @@ def _curves(
         ns = np.unique(rows["n"].to_numpy())
         for n in ns[evenly_spaced(len(ns), min(MAX_NS, MAX_CURVES // len(chosen)))].tolist():
             points = rows.filter(pc.equal(rows["n"], n)).sort_by("size")
-            note = (
-                f"The metrics listed here are at the largest size, {points['size'][-1].as_py():g}. "
-                "One that has no finite value there is left out."
-            )
             # MLflow's list cuts long names short, so what tells curves apart comes first.
-            name = " ".join([f"n={_short(n)}", *label, f"({sweep})"])
-            curves.append(Curve(name, own | {"n": str(n)}, metrics.curve_metrics(points, columns), note))
+            curve = Curve(
+                name=" ".join([f"n={_short(n)}", *label, f"({contents.name})"]),
+                status=_status(contents, points),
+                note=_curve_note(contents, points),
+                params=own | {"n": str(n)},
+                metrics=metrics.curve_metrics(points, columns),
+            )
+            curves.append(curve)
     return curves, sum(len(rows["n"].unique()) for _, rows in variants)
 
 

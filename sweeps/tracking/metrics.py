@@ -89,6 +89,11 @@ def elbow_metrics(files: dict[str, bytes]) -> Iterator[Metric]:
         yield from _metrics(fit, np.array([0]), prefix)
 
 
+def metric_key(column: str) -> str:
+    """A column's name without the characters that MLflow refuses, and short enough for it."""
+    return re.sub(r"[^\w\-]", "_", column)[:140]
+
+
 def _class_labels(table: pa.Table, varied: list[str]) -> list[str]:
     """For each row a label such as `family_dim_2`, which differs between classes."""
     classes = [tuple(table[name][row].as_py() for name in varied) for row in range(len(table))]
@@ -105,7 +110,7 @@ def _metrics(
     """Leaves out a series that has no value at all. A name that MLflow accepts is kept as it is."""
     taken = set(series)
     for name, values in series.items():
-        key = re.sub(r"[^\w\-]", "_", name)[:140]
+        key = metric_key(name)
         if key != name:
             key = _unused(key, taken)
             taken.add(key)

@@ -26,9 +26,10 @@ class Curve:
     """A nested run: the results against the size, at one n and one value of every other setting."""
 
     name: str
+    status: str
+    note: str
     params: dict[str, str]
     metrics: list[tuple[str, float, int]]  # key, value, step
-    note: str
 
 
 @dataclass(frozen=True)

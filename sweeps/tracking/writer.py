@@ -94,9 +94,8 @@ class Writer:
                         own |= record.curve_tags.get(name, {})
                 own |= shared | {runs.CURVE: curve.name, runs.PARENT: key, runs.COLOUR: _colour(run, index)}
                 # The page lists curves by their start, so no two share one.
-                with self._new_run(
-                    curve.name, own, "FINISHED", start_time and start_time + index + 1
-                ) as nested:
+                curve_start = start_time + index + 1 if start_time else None
+                with self._new_run(curve.name, own, curve.status, curve_start) as nested:
                     self._log_batch(nested, curve.params, curve.metrics)
         self.client.set_tag(key, runs.LOGGED, runs.LAYOUT)
         return key

@@ -22,7 +22,9 @@ SETTINGS = {
 }
 
 
-def run_of(measure, designs=("uniform",), seeds=(0,), sizes=(1.0, 2.0, 4.0), ns=(100,), **files):
+def run_of(
+    measure, designs=("uniform",), seeds=(0,), sizes=(1.0, 2.0, 4.0), ns=(100,), planned=None, **files
+):
     rows = []
     for design, seed, size, n in itertools.product(designs, seeds, sizes, ns):
         row = {"family": "poisson", "design": design, "size": size, "n": n, "seed": seed}
@@ -30,9 +32,8 @@ def run_of(measure, designs=("uniform",), seeds=(0,), sizes=(1.0, 2.0, 4.0), ns=
         rows.append(row | measure(row))
     table = pa.Table.from_pylist(rows, metadata={SETTINGS_KEY: json.dumps(SETTINGS)})
     tables = {"results": table} | {name: pa.table(columns) for name, columns in files.items()}
-    return describe(
-        Contents("s", {f"{name}.parquet": to_parquet(t).to_pybytes() for name, t in tables.items()})
-    )
+    contents = {f"{name}.parquet": to_parquet(t).to_pybytes() for name, t in tables.items()}
+    return describe(Contents("s", contents, planned))
 
 
 def series(metrics):
@@ -109,6 +110,31 @@ def test_a_large_sweep_keeps_every_design_and_its_ends_and_says_what_is_left_out
     assert f"{MAX_CURVES} of the table's 240 curves" in run.note
     sizes = series(run_of(lambda row: {"x": 1}, sizes=map(float, range(1, 301))).curves[0].metrics)["size"]
     assert (len(sizes), sizes[0], sizes[-1]) == (100, 1, 300)
+
+
+def test_a_curve_with_failed_or_missing_points_is_not_called_finished():
+    def measure(row):
+        return {"x": None, "status": "failed"} if (row["size"], row["n"]) == (2, 10) else {"x": 1}
+
+    with_failure, whole = run_of(measure, ns=(10, 100)).curves
+    assert (with_failure.status, whole.status) == ("FAILED", "FINISHED")
+    assert "1 of 3 points failed" in with_failure.note
+    assert "failed" not in whole.note
+    (unfinished,) = run_of(measure, planned=5).curves
+    assert unfinished.status == "KILLED"
+    assert "Unfinished" in unfinished.note
+
+
+def test_unproven_and_one_sided_values_are_named_in_the_runs_that_have_them():
+    def measure(row):
+        sound = (row["size"], row["n"]) != (2, 10)
+        return {"worst_proven": sound, "gap_kind": "exact" if sound else "lower_bound", "mine_proven": 0}
+
+    run = run_of(measure, ns=(10, 100))
+    for note in (run.note, run.curves[0].note):
+        assert "**Not proven** at some or all points: the bounds on `worst`." in note
+        assert "**Only a lower bound** at some or all points: `gap`." in note
+    assert "**" not in run.curves[1].note
 
 
 def test_no_elbow_outlasts_its_n():
