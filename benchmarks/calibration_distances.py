@@ -139,7 +139,7 @@ def grouped_limits(rng: Generator) -> Ratios:
     """Grouping's own error: at such large counts, the limits with and without it differ by nothing else."""
     positions = many_atoms(rng)
     mixture = inputs.placed(rng, positions, np.full(len(positions), 1e10))
-    if grouping := group(mixture, rng.choice([0.02, 1e-3])):
+    if grouping := group(mixture, rng.choice([0.02, 1e-3]), for_gap=True):
         with suppress(ValueError):  # A cut that is never crossed leaves no limit.
             for quantity in (pm.kl, pm.tv, pm.regret_gap):
                 whole, grouped = (quantity(m, method="limit").value for m in (mixture, grouping.mixture))

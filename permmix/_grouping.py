@@ -3,15 +3,17 @@
 The atoms are cut into cells of one width on the natural scale. Each cell's items are replaced by as many
 items on two atoms, with the same mean and variance, and as nearly the same skewness as whole counts allow.
 That is Gauss's two-point rule, so the error falls like the fourth power of the width. It is measured by
-splitting every cell at its mean, and seeing how far the overlap matrix's eigenvalues move.
+splitting every cell, and seeing how far the overlap matrix's eigenvalues move. They do not determine the
+regret gap, so for that its leading term is watched too.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import svdvals
 
+from permmix._eigenvalues import eigenvalues_and_log_gaps
 from permmix._numerics.types import Floats, Ints
+from permmix.channel import log_normaliser
 from permmix.families import Gaussian, ScalarFamily
 from permmix.flows import centred_factor
 from permmix.mixture import MAX_ATOMS, Mixture
@@ -25,9 +27,11 @@ _RUN = 48  # cells whose eigenvalues are found together; runs overlap by half
 _WIDTHS = 2.0 ** (1 - np.arange(28) / 2)  # of a cell on the natural scale, in the order tried
 _TOLERANCE_SHARE = 0.3  # of the caller's tolerance
 # Error allowances, which benchmarks/calibration_distances.py tests.
-_ERROR_FACTOR = 3.0  # the error as a multiple of the move; the regret gap needs the most
-_LEAST_CROSSINGS = 0.01  # a spectral gap matters down to this over n, and changes no result below it
-_LEAST_GAP = 1e-6  # the same at a huge n, where rounding would otherwise pass for a move
+_ERROR_FACTOR = 3.0  # the error as a multiple of the move
+# A spectral gap matters down to this over n: a cut that is seldom crossed can make most of the regret gap.
+_LEAST_CROSSINGS = 1e-8
+_LOPSIDED = 0.25  # a cell is lopsided if its mean is further than this share of its length from its middle
+_LARGEST_FALL = 16.0  # of the error, from one width to the next; a larger one may be moves that cancel
 _LEAST_ERROR = 1e-9  # relative: a smaller move may be rounding
 
 
@@ -60,11 +64,14 @@ class Grouping:
         return max(rtol - self.error, (1 - _TOLERANCE_SHARE) * rtol)
 
 
-def group(mixture: Mixture, rtol: float, method: str | None = None) -> Grouping | None:
+def group(
+    mixture: Mixture, rtol: float, method: str | None = None, *, for_gap: bool = False
+) -> Grouping | None:
     """Find the coarsest grouping that fits within `rtol`, or None if the mixture is better left as it is.
 
     A mixture that can be solved ungrouped is left if the caller named a `method`, or if grouping would save
     under half of its atoms. A larger one gets the finest affordable grouping, whatever its error.
+    The error covers the regret gap only if `for_gap` is true.
     """
     if mixture.atoms.shape[1:] == (1,) and isinstance(mixture.family, Gaussian):  # a table with one column
         mixture = Mixture(mixture.family, mixture.atoms[:, 0], mixture.counts)
@@ -75,42 +82,79 @@ def group(mixture: Mixture, rtol: float, method: str | None = None) -> Grouping 
         return None
     assert isinstance(family, ScalarFamily)
     positions = family.to_natural(distinct.atoms)
-    best, cells = None, 0
+    best: Grouping | None = None
+    cells, target = 0, max(_TOLERANCE_SHARE * rtol, 2 * _LEAST_ERROR)
     for width in _WIDTHS:
         starts = np.flatnonzero(np.diff(np.floor((positions - positions[0]) / width), prepend=-1))
         size = np.minimum(np.diff(starts, append=k), 2).sum()
         if (optional and size > k / 2) or (best and size > _ENOUGH_ATOMS):
             break
         if len(starts) > cells:
-            best, cells = _grouping(distinct, starts), len(starts)
-            if best.error <= max(_TOLERANCE_SHARE * rtol, 2 * _LEAST_ERROR):
-                return best
+            expected = best.error / _LARGEST_FALL if best else 0.0
+            best, cells = _grouping(distinct, starts, for_gap), len(starts)
+            if best.error <= target:
+                return replace(best, error=max(best.error, min(expected, target)))
     return None if optional else best
 
 
-def _grouping(mixture: Mixture, starts: Ints) -> Grouping:
+def _grouping(mixture: Mixture, starts: Ints, for_gap: bool) -> Grouping:
     """Group the cells that begin at `starts` among the sorted distinct atoms, and measure the error."""
     atoms, counts = mixture.atoms, mixture.counts
     coarse, coarse_cells, means = _two_point_rule(atoms, counts, starts)
-    # A mean may round to its cell's first atom, and that atom must still be split off.
-    halves = np.union1d(starts, np.searchsorted(atoms, means, side="right"))
-    halves = halves[halves < len(atoms)]
-    fine, fine_cells, _ = _two_point_rule(atoms, counts, halves)
-    fine_cells = np.searchsorted(starts, halves[fine_cells], side="right") - 1
+    pieces = _split(atoms, starts, means)
+    fine, fine_cells, _ = _two_point_rule(atoms, counts, pieces)
+    fine_cells = np.searchsorted(starts, pieces[fine_cells], side="right") - 1
 
     # An eigenvalue's move is local, so short runs of cells show it at a cost in proportion to their number.
-    moved = total = 0.0
+    moved = total = gap_moved = gap_total = 0.0
+    floor = np.log(_LEAST_CROSSINGS / mixture.n)
     for first in range(0, max(len(starts) - _RUN // 2, 1), _RUN // 2):
         before, after = (
-            _eigenvalues(Mixture(mixture.family, *rule[:, (cells >= first) & (cells < first + _RUN)]))
+            Mixture(mixture.family, *rule[:, (cells >= first) & (cells < first + _RUN)])
             for rule, cells in ((coarse, coarse_cells), (fine, fine_cells))
         )
-        before = np.pad(before, (0, max(len(after) - len(before), 0)))[: len(after)]
-        floor = max(_LEAST_CROSSINGS / mixture.n, _LEAST_GAP)
-        moved += float(after @ np.abs(np.log1p((after - before) / (1 - after + floor))))
-        total += float(after @ after)
-    error = _ERROR_FACTOR * moved / max(total, 1e-300) + _LEAST_ERROR
+        size = len(after.atoms)
+        eigenvalues, log_gaps = eigenvalues_and_log_gaps(after, size, floor)
+        old_log_gaps = eigenvalues_and_log_gaps(before, size, floor)[1]
+        moved += float(eigenvalues @ np.abs(log_gaps - old_log_gaps))
+        total += float(eigenvalues @ eigenvalues)
+        if for_gap:
+            term = _leading_gap_term(after)
+            gap_moved += abs(term - _leading_gap_term(before))
+            gap_total += term
+    error = _ERROR_FACTOR * max(moved / max(total, 1e-300), gap_moved / max(gap_total, 1e-300)) + _LEAST_ERROR
     return Grouping(Mixture(mixture.family, *coarse), Mixture(mixture.family, *fine), error)
+
+
+def _leading_gap_term(mixture: Mixture) -> float:
+    """Σ_j λ_j E Cov(θ, f_j(θ) | X)², over the eigenfunctions f_j: the regret gap's limit for small λ."""
+    channel = mixture.channel(rough=True)
+    moments = np.zeros((len(channel.counts),) * 2)
+    for patch in channel.patches:
+        atoms, counts = mixture.distinct.atoms[patch.atoms], channel.counts[patch.atoms]
+        joint = patch.ratios + np.log(counts)
+        marginal = log_normaliser(joint)
+        # The floor keeps the products clear of subnormal numbers, which are slow.
+        posterior = np.exp(np.maximum(joint - marginal, -100))
+        offsets = atoms - atoms[posterior.argmax(axis=1), None]
+        covariances = posterior * (offsets - (posterior * offsets).sum(axis=1, keepdims=True))
+        rows = np.exp((patch.base[:, None] + marginal) / 2) * covariances / np.sqrt(counts)
+        moments[np.ix_(patch.atoms, patch.atoms)] += rows.T @ rows
+    factor = centred_factor(channel)
+    return float((factor @ moments * factor).sum())
+
+
+def _split(atoms: Floats, starts: Ints, means: Floats) -> Ints:
+    """Where the pieces begin, once each cell is split at its mean, and a lopsided one at its middle too.
+
+    The mean alone would leave a thin tail with half of the bulk, where its error would not show.
+    """
+    low, high = atoms[starts], atoms[np.append(starts[1:], len(atoms)) - 1]
+    middles = (low + high) / 2
+    cuts = np.append(means, middles[np.abs(means - middles) > _LOPSIDED * (high - low)])
+    # A mean may round to its cell's first atom, and that atom must still be split off.
+    pieces = np.union1d(starts, np.searchsorted(atoms, cuts, side="right"))
+    return pieces[pieces < len(atoms)]
 
 
 def _two_point_rule(atoms: Floats, counts: Ints, starts: Ints) -> tuple[Floats, Ints, Floats]:
@@ -146,8 +190,3 @@ def _two_point_rule(atoms: Floats, counts: Ints, starts: Ints) -> tuple[Floats, 
     )
     used = rule[1] > 0
     return rule[:, used], np.repeat(np.arange(len(starts)), 2)[used], low + lengths * mean
-
-
-def _eigenvalues(mixture: Mixture) -> Floats:
-    """λ₂, λ₃, …, and a 0."""
-    return np.minimum(svdvals(centred_factor(mixture.channel())) ** 2, 1)

@@ -56,6 +56,53 @@ def test_the_error_covers_a_tiny_spectral_gap_between_clusters(monkeypatch):
     assert 0 < abs(grouped.log_gaps[0] - whole.log_gaps[0]) <= grouped.error < 0.5
 
 
+@pytest.mark.parametrize(
+    ("quantity", "distance", "count"),
+    [(pm.regret_gap, 13, 200), (pm.regret_gap, 14, 2 * 10**6), (pm.log1p_chi2, 14, 2 * 10**6)],
+)
+def test_the_error_covers_rare_confusions_between_large_clusters(quantity, distance, count):
+    """The reference has 30 atoms in each cluster, with the same variance, and is not grouped."""
+
+    def clusters(k):
+        cluster = 0.26 * stats.zscore(np.arange(k))
+        return pm.Mixture(pm.Gaussian(), [*cluster, *(cluster + distance)], [count * 3000 // k] * 2 * k)
+
+    result, reference = quantity(clusters(3000), rng=0), quantity(clusters(30), rng=1)
+    assert abs(result.value - reference.value) < 3 * np.hypot(result.error, reference.error)
+
+
+def bulk_and_tail(family, mean, deviation, tail):
+    """A mixture with 3,000 atoms in its bulk, and a reference with 10 that have the same variance."""
+    return (
+        pm.Mixture(
+            family,
+            [*(mean + deviation * stats.zscore(np.arange(k))), *tail],
+            [999_000 // k] * k + [1] * len(tail),
+        )
+        for k in (3000, 10)
+    )
+
+
+@pytest.mark.parametrize(
+    ("deviation", "tail"),
+    [(0.05, [1, 1.2, 1.5, 1.8]), (0.01, np.linspace(0.3, 1.9, 200))],
+    ids=["in the bulk's cell", "with moves that cancel"],
+)
+def test_the_error_covers_a_thin_tail(deviation, tail):
+    many, few = bulk_and_tail(pm.Gaussian(), 0, deviation, tail)
+    result, reference = pm.log1p_chi2(many, rng=0), pm.log1p_chi2(few, rng=1)
+    assert abs(result.value - reference.value) < 2 * (result.error + reference.error)
+    spectrum = pm.spectrum(many)
+    assert spectrum.log_gaps[:3] == pytest.approx(pm.spectrum(few).log_gaps[:3], abs=2 * spectrum.error)
+
+
+def test_the_gap_is_not_grouped_by_its_eigenvalues_alone():
+    """Two atoms match this mixture's eigenvalues, and have half of its gap."""
+    many, few = bulk_and_tail(pm.Poisson(), 0.002, 0.001, np.linspace(0.02, 0.9, 100))
+    result, reference = pm.regret_gap(many, rng=0), pm.regret_gap(few, rng=1)
+    assert abs(result.value - reference.value) < 3 * np.hypot(result.error, reference.error)
+
+
 @pytest.mark.parametrize("cases", [2, pytest.param(20, marks=pytest.mark.slow)])
 def test_reported_errors_cover_the_difference_from_ungrouped_mixtures(cases):
     """A short run of benchmarks/calibration_distances.py."""

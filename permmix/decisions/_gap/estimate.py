@@ -55,7 +55,7 @@ def regret_gap(
     """
     check_mixture(mixture)
     check_options(method, ("limit", "sampling"), rtol, atol)
-    if grouping := group(mixture, rtol, method):
+    if grouping := group(mixture, rtol, method, for_gap=True):
         return grouping.count_error(_ungrouped(grouping.mixture, method, grouping.remaining(rtol), atol, rng))
     return _ungrouped(mixture, method, rtol, atol, rng)
 
