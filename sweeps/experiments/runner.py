@@ -18,12 +18,12 @@ from sweeps.experiments.summary import Summary
 from sweeps.pipeline.sweep import run_sweep
 from sweeps.plan.fingerprint import digest
 from sweeps.report import PAGE
-from sweeps.report.experiment import PAGE_KEY, ExperimentPage, TextTable
+from sweeps.report.experiment import PAGE_KEY, SUMMARY, ExperimentPage, TextTable
 from sweeps.storage.files import to_parquet
 from sweeps.storage.folder import lock_folder, publish
 from sweeps.storage.results import read_results
 from sweeps.storage.s3 import display_path
-from sweeps.tracking.folders import EXPERIMENT_KEY, SUMMARY
+from sweeps.tracking.folders import EXPERIMENT_KEY
 from sweeps.tracking.tracker import track
 
 # An experiment is a line here and a file in conf/experiment.

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from sweeps.analysis.columns import count_failures, setting_columns
 from sweeps.analysis.curves import evenly_spaced
+from sweeps.report.experiment import SUMMARY
 from sweeps.tracking import metrics
-from sweeps.tracking.folders import SUMMARY, Contents
+from sweeps.tracking.folders import Contents
 from sweeps.tracking.params import param_text, sweep_params
 from sweeps.tracking.runs import Curve, Run
 

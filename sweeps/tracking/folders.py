@@ -12,12 +12,13 @@ from filelock import FileLock, Timeout
 
 from sweeps.plan.fingerprint import digest
 from sweeps.report import FILES, PAGE
+from sweeps.report.experiment import SUMMARY
 from sweeps.storage.files import from_parquet, to_parquet
 from sweeps.storage.folder import LOCK
 from sweeps.storage.results import MANIFEST, RESULTS, SETTINGS, SETTINGS_KEY, Manifest, read_results
 from sweeps.storage.s3 import AnyPath
 
-SUMMARY, PARTIAL = "summary.parquet", "unfinished.parquet"
+PARTIAL = "unfinished.parquet"
 EXPERIMENT_KEY = b"permmix.experiment"
 
 

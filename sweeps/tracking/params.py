@@ -33,7 +33,8 @@ _OPTIONAL = (
 
 def sweep_params(settings: dict[str, Any]) -> dict[str, str]:
     """The settings under the keys that the command line uses. Each curve has its own value of `n`."""
-    return dict.fromkeys(_optional_keys(), ABSENT) | dict(_flatten(settings)) | {"n": "all"}
+    params = dict(_flatten(settings)) | {"n": "all"}
+    return params | {key: ABSENT for key in _optional_keys() if key not in params}  # listed last
 
 
 def param_text(value: Any) -> str:

@@ -173,6 +173,22 @@ def test_a_user_finds_filters_compares_and_opens_sweeps(served, browser):
     assert_shows_the_report(browser, "my rates")
 
 
+def test_comparing_designs_invents_no_setting(served, browser):
+    browser.get(served.curves_link)
+    until(browser, lambda: "n=100 (means)" in text(browser))
+    search(browser, "params.n = '1000000'")
+    lists(browser, *CURVES_AT_A_MILLION)
+    for name in CURVES_AT_A_MILLION:
+        click(browser, f"//div[@role='row'][.//a[.='{name}']]//input[contains(@class, 'ag-checkbox-input')]")
+    click(browser, "//button[.='Compare']")
+    script = """
+        const axes = document.querySelector('.pcp-plot')?.data?.[0].dimensions ?? [];
+        return axes.find(axis => axis.label == 'design.atoms');
+    """
+    axis = until(browser, lambda: browser.execute_script(script))
+    assert sorted(axis["ticktext"][value] for value in axis["values"]) == ["64", "64", "n/a"]
+
+
 def test_charts_and_overviews_show_the_numbers_of_the_tables(study, served, browser):
     browser.get(served.curves_link)
     assert_the_manuals_search_compares_curves(browser, study)
