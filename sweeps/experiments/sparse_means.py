@@ -7,10 +7,10 @@ from sweeps.analysis.columns import numbers
 from sweeps.analysis.total_regret import estimator_names
 from sweeps.experiments.summary import Panel, Series, Summary
 from sweeps.report.experiment import TextTable
-from sweeps.report.text import estimate
+from sweeps.report.text import estimate, span
 
 PREFACE = (
-    "Total squared error over 1,000 normal means, of which some share a non-zero value and "
+    "Total squared error over {n} normal means, of which some share a non-zero value and "
     "the rest are 0. A column headed “5 at 3” has 5 means at 3. "
     "A sampled risk has its standard error beside it. The estimators share their draws."
 )
@@ -52,7 +52,8 @@ def summarise(tables: dict[str, pa.Table]) -> Summary:
         for count in np.unique(signals)
         for text_table in _page_tables(table.filter(signals == count), count, prefixes)
     ]
-    return Summary("Sparse normal means", PREFACE, stored, pa.table(shown), figures, page_tables=on_page)
+    preface = PREFACE.format(n=span(table["n"]))
+    return Summary("Sparse normal means", preface, stored, pa.table(shown), figures, page_tables=on_page)
 
 
 def _page_tables(table: pa.Table, count: float, prefixes: dict[str, str]) -> list[TextTable]:

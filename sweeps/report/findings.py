@@ -56,7 +56,7 @@ def _at(ns: list[int], total: int) -> str:
     if len(ns) == total > 1:
         return "at any n"
     if len(ns) <= _MAX_NS_LISTED:
-        return f"at n = {'; '.join(map(cell, ns))}"
+        return f"at n = {' or '.join(map(cell, ns))}"
     return f"at {len(ns):,} values of n from {ns[0]:,} to {ns[-1]:,}"
 
 
@@ -96,11 +96,6 @@ def _growth(transitions: Transitions) -> str:
     regimes = transitions.regimes[-1]
     first, second = regimes.scaled_elbows
     axis = "c =" if size_column(transitions.group.table) == "scaled_size" else "size"
-    slopes = [
-        f"{cell(slope)} in the {place} regime"
-        for place, slope in zip(("first", "second", "third"), regimes.slopes, strict=True)
-        if not math.isnan(slope.value)
-    ]
     elbows = [
         f"the {place} elbow is at {axis} {cell(elbow)}"
         for place, elbow in (("first", first), ("second", second))
@@ -109,8 +104,16 @@ def _growth(transitions: Transitions) -> str:
     at_n = f"At n = {regimes.curve.n:,}"
     if not elbows:
         return f"{at_n} these sizes show no elbow; see Transitions for why."
-    growth = f" On log axes the lower bound's slope is {', '.join(slopes)}." if slopes else ""
-    return f"{at_n} {' and '.join(elbows)}.{growth}"
+    sentences = [f"{at_n} {' and '.join(elbows)}."]
+    small, middle, large = regimes.slopes
+    if not math.isnan(large.value):
+        sentences.append(f"Past the second, the lower bound's slope on log axes is {cell(large)}.")
+    if not (math.isnan(small.value) or math.isnan(middle.value)):
+        sentences.append(
+            f"The lower bound over all n has the slope {cell(small)} at the smallest sizes "
+            f"and {cell(middle)} at the largest, on log axes."
+        )
+    return " ".join(sentences)
 
 
 def _largest(sweep: Sweep, column: str) -> str:

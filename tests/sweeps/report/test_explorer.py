@@ -114,7 +114,7 @@ def test_every_point_of_a_real_sweep_reads_as_in_its_table(study, browser):
 
 def test_a_comparison_reads_each_sweeps_own_table(study, browser):
     open_page(browser, study.path / "results/a-vs-b.html")
-    assert "design.name" in find(browser, "table.names").text
+    assert "design" in find(browser, "table.names").text.split()
     Select(find(browser, "#variant")).select_by_index(2)
     until(browser, lambda: "sweep = b" in find(browser, "#point").text)
     table = pq.read_table(study.path / "results/b/results.parquet")

@@ -51,6 +51,8 @@ def test_the_page_opens_with_its_name_and_a_bracket_that_encloses_the_tables():
     assert re.search(r"upper end is (2\.99|3\.00) to 3\.0[01] times", text)
     assert "The bracket is proven at every point" in text
     assert "is given" not in text
+    assert re.search(r"over all n has the slope 5\.00 ± \S+ at the smallest sizes and 3\.00 ±", text)
+    assert "Past the second, the lower bound's slope on log axes is 0.70 ±" in text
     assert "The bracket is proven at every point" not in text_of(table)
 
 
