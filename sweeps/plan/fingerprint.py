@@ -5,8 +5,10 @@ import hashlib
 import json
 import platform
 import re
+import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,17 @@ LIBRARIES = ("numba", "numpy", "scipy")
 _SHARED_CODE = ("sweeps.measures.point.Point", "sweeps.measures.columns.Rows")
 _UNLISTED = "unlisted"  # in place of a digest, for an installed package that has no list of its files
 
-_distributions = cache(metadata.packages_distributions)
+
+def _distributions() -> Mapping[str, list[str]]:
+    """The installed packages that provide each module, listed again if a folder on `sys.path` has changed."""
+    folders = [Path(entry) for entry in sys.path if Path(entry).is_dir()]
+    return _list_distributions(tuple((folder, folder.stat().st_mtime_ns) for folder in folders))
+
+
+@lru_cache(maxsize=1)
+def _list_distributions(folders: tuple[tuple[Path, int], ...]) -> Mapping[str, list[str]]:
+    """Listing them is slow. `folders` serves only as the key under which the list is kept."""
+    return metadata.packages_distributions()
 
 
 def digest(value: Any) -> str:

@@ -122,7 +122,7 @@ def test_what_cannot_be_computed_is_refused_by_its_cause(make, atoms, words):
 def test_vector_parameters_are_partitioned_as_wholes():
     family = pm.ScipyFamily(lambda theta: stats.norm(np.sum(theta)))
     mixture = pm.Mixture(family, [[0, 3], [3, 0], [3, 2]])  # means 3, 3 and 5
-    assert pm.partition_diameter(mixture, 1).upper == pytest.approx(2**2 / 4)
+    assert 2**2 / 4 <= pm.partition_diameter(mixture, 1).upper < 1 + 2e-5  # with its allowance for quadrature
     assert pm.partition_diameter(mixture, 2).upper == pytest.approx(0, abs=1e-12)
     assert pm.partition_diameter(pm.Mixture(family, [[0, 3]]), 1).upper == 0
 

@@ -4,6 +4,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.special import gammaln, logsumexp
 
 import permmix as pm
@@ -77,10 +78,13 @@ def test_the_lookahead_error_grows_with_n_for_a_diagonal_plus_a_constant_but_not
 
 
 def test_a_value_below_the_bethe_bound_is_replaced(monkeypatch):
+    """With the two other guards switched off, sequential Monte Carlo gives the biased value."""
     monkeypatch.setattr(sampling, "_MAX_LOOKAHEAD_ERROR", np.inf)
-    (problem, log_scale), rng = diagonal_plus_constant(300), np.random.default_rng(0)
-    assert smc.log_probability(problem, 1.0, 3e8, rng).value + log_scale < 1710
-    found = sampling.log_probability(problem, 1.0, Effort(0, 1.0, rng, sampling_ops=3e8))
+    monkeypatch.setattr(smc, "_MIN_EFFECTIVE_RUNS", 0)
+    problem, log_scale = diagonal_plus_constant(300)
+    biased = smc.log_probability(problem, 1.0, 3e8, np.random.default_rng(0))
+    assert biased.value + 3 * biased.error + log_scale < 1712
+    found = sampling.log_probability(problem, 1.0, Effort(0, 1.0, np.random.default_rng(0), sampling_ops=3e8))
     assert abs(found.value + log_scale - 1714.243) < 3 * found.error
 
 
@@ -100,11 +104,16 @@ def test_the_closed_forms_agree_with_sums_over_all_permutations(monkeypatch):
         assert truth == pytest.approx(np.log(matrix[np.arange(7), orders].prod(axis=1).sum()), abs=1e-10)
 
 
-def test_chains_that_get_stuck_leave_the_proven_bounds(monkeypatch):
-    monkeypatch.setattr(annealing, "_PATIENCE", 0)
-    found = pm.log_permanent(100 * np.eye(100) + 1, method="sampling", rtol=0.1, rng=0)
+def test_chains_that_get_stuck_leave_the_proven_bounds():
+    """The Aztec diamond of order m has 2^(m(m + 1)/2) domino tilings, and far more with a domino missing."""
+    m = 26
+    x, y = np.indices((2 * m, 2 * m)).reshape(2, -1) - m + 0.5
+    inside, black = np.abs(x) + np.abs(y) <= m, (x + y) % 2 == 1
+    cells = np.column_stack([x, y])
+    neighbours = cdist(cells[inside & black], cells[inside & ~black]) == 1
+    found = pm.log_permanent(neighbours, method="sampling", rtol=0.1, rng=0)
     assert (found.method, found.kind) == ("bethe", "lower_bound")
-    assert 461 < found.value < 463.098 < found.value + found.error
+    assert 0 < found.value < m * (m + 1) / 2 * np.log(2) < found.value + found.error
 
 
 def test_the_gap_of_many_weakly_informative_atoms_has_its_closed_form():
