@@ -60,7 +60,7 @@ def log_ratio(model: Model, data: DataSet, bias: float, rng: np.random.Generator
 def _pair_term(model: Model, data: DataSet) -> tuple[float, float]:
     """For nearly equal atoms, L − 1 is −Σ_{i<j} score_i · score_j/(n − 1), within a share of about √Σλ."""
     diagonal, square = data.repeats @ data.information, data.total_scores @ data.total_scores
-    value = float(np.log1p(max((diagonal - square) / (2 * model.n - 2), -1 + 1e-15)))
+    value = float(np.log1p(max(float(diagonal - square) / (2 * model.n - 2), -1 + 1e-15)))
     error = model.trace**0.5 * abs(value) + _PAIR_TERM_ROUNDING * (diagonal + square) / model.n
     return value, float(error)
 

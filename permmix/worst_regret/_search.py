@@ -31,6 +31,7 @@ _PILOT_RTOL, _COSTLY_PILOT_RTOL = 0.01, 0.03
 _LOW_FRACTIONS, _TOP_LOG_WEIGHTS = np.geomspace(0.01, 0.4, 20), (1, 0, -1, -3)
 _KNOTS = 4  # a longer chain's spacings and counts are interpolated between this many free ones
 _ITERATIONS, _LOSS_TOLERANCE = 12, 3e-4
+_MAX_DIVERGENCE = 200.0  # of neighbours: much further apart, the approximation's floor gives a false slope
 _MIN_GAP = 1e-300  # keeps the loss finite
 _STEP = 1e-3  # of the finite differences: well above the noise of the rough quadrature
 _SPACING_SCALE, _WEIGHT_SCALE = 0.1, 4.0  # units in which the loss has a curvature near 1
@@ -84,7 +85,9 @@ class _Chains:
 
         # The loss falls with the spacing until confusions die out. It can be flat far beyond, so halve first.
         spacing = filling = 1 / (self.k - 1)
-        loss = loss_at(filling)
+        while self._top_divergence(spacing) > _MAX_DIVERGENCE and spacing > 1e-4 * filling:
+            spacing /= 2
+        loss = loss_at(spacing)
         while (closer := loss_at(spacing / 2)) <= loss and spacing > 1e-4 * filling:
             spacing, loss = spacing / 2, closer
         if spacing == filling and loss_at(0.99 * filling) > loss:
@@ -93,6 +96,11 @@ class _Chains:
             loss_at, bounds=(spacing / 2, min(2 * spacing, filling)), options={"xatol": 0.01 * spacing}
         )
         return min((loss, spacing), (found.fun, found.x))
+
+    def _top_divergence(self, spacing: float) -> float:
+        """The Rényi divergence of order ½ between the top two atoms of an even chain."""
+        atoms = self.space.from_unit(np.array([1 - spacing, 1]))
+        return float(self.space.family.renyi(atoms[:1], atoms[1:])[0])
 
     def best_near_lower_end(self) -> Floats:
         """For k = 3: the best numbers on a grid, with atoms at both ends and one near the lower end."""

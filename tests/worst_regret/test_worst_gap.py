@@ -67,6 +67,12 @@ def test_a_long_interval_gets_a_chain_of_atoms_that_are_barely_confused():
     assert worst.gap.value == pytest.approx(h * np.sqrt(np.log(n) / 2), rel=0.15)
 
 
+@pytest.mark.parametrize(("length", "n"), [(100, 2), (1000, 3)])
+def test_a_few_items_in_a_long_interval_have_the_gap_of_a_short_one(length, n):
+    long, short = (pm.worst_regret_gap(pm.Interval(pm.Gaussian(), 0, h), n, rng=0).gap for h in (length, 20))
+    assert abs(long.value - short.value) < 3 * np.hypot(long.error, short.error)
+
+
 @pytest.mark.slow
 def test_the_reported_gap_is_unbiased_for_its_witness():
     scores = []
