@@ -46,8 +46,12 @@ def limit(model: Model, name: Name) -> Estimate[float] | None:
     kl_error = _NEXT_TERM_FACTOR * next_term + _ROUNDING * float((eigenvalues / (1 - eigenvalues)).sum())
     if not kl_error <= _MAX_RELATIVE_ERROR * min(kl, 1):
         return None
-    value = kl if name == "kl" else limiting_tv(eigenvalues)
-    error = kl_error if name == "kl" else value * kl_error / min(kl, 1)
+    if name == "kl":
+        value, error = kl, kl_error
+    else:
+        value = min(limiting_tv(eigenvalues), model.largest("tv"))
+        # Near 1, the error is a multiple of 1 − TV. The root allows for over ten times that.
+        error = min(value * kl_error / min(kl, 1), (1 - value) ** 0.5)
     return Estimate(value, error + discretisation_error(model, value), "limit", "asymptotic")
 
 

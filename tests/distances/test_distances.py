@@ -103,6 +103,13 @@ def test_separated_atoms_have_the_distances_of_a_multinomial():
         assert result.value <= truth <= result.value + result.error + 1e-14
 
 
+def test_a_tv_near_1_needs_no_sampling():
+    mixture = pm.Mixture(pm.Gaussian(), np.linspace(0, 66, 20), [500] * 20)
+    result, sampled = pm.tv(mixture, rng=0), pm.tv(mixture, method="sampling", rng=0)
+    assert result.method == "limit"
+    assert abs(result.value - sampled.value) < result.error < 0.02
+
+
 def test_means_in_many_dimensions_work_on_sampled_nodes():
     mixture = pm.Mixture(pm.Gaussian(), 2 * np.eye(5)).distinct
     truth, error = distance_truths.permuted(mixture, np.random.default_rng(1), work=1e6)["kl"]
