@@ -16,6 +16,7 @@ from sweeps.report.page import overview
 from sweeps.report.sweep import Sweep
 from sweeps.report.text import cell, rounded, template
 from sweeps.storage.results import ROLE_KEY
+from sweeps.storage.settings import by_override_key
 
 _FIGURES = ("phase_map", "bracket", "divergence", "regret")  # shown side by side
 
@@ -124,15 +125,13 @@ def _has_clashing_types(tables: list[pa.Table], name: str) -> bool:
 
 def _differing_settings(sweeps: list[Sweep]) -> list[list[str]]:
     """Each setting that is not the same throughout: its name on the command line, and then its values."""
-    flat = [dict(_flatten(sweep.settings)) for sweep in sweeps]
+    flat = [_as_text(sweep.settings) for sweep in sweeps]
     rows = {key: [settings.get(key, "–") for settings in flat] for keys in flat for key in keys}
     return [[key, *values] for key, values in rows.items() if len(set(values)) > 1]
 
 
-def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            yield (prefix + key).removesuffix(".name"), text
+def _as_text(settings: dict[str, Any]) -> dict[str, str]:
+    return {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in by_override_key(settings)
+    }

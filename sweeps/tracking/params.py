@@ -6,12 +6,12 @@ number for the second. So every run has every built-in numeric setting, as ABSEN
 
 import inspect
 import json
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 from permmix.designs import DESIGNS
 from sweeps.measures.families import SPACES
+from sweeps.storage.settings import by_override_key
 
 ABSENT = "n/a"
 MAX_LENGTH = 500
@@ -33,7 +33,7 @@ _OPTIONAL = (
 
 def sweep_params(settings: dict[str, Any]) -> dict[str, str]:
     """The settings under the keys that the command line uses. Each curve has its own value of `n`."""
-    params = dict(_flatten(settings)) | {"n": "all"}
+    params = {key: param_text(value) for key, value in by_override_key(settings)} | {"n": "all"}
     return params | {key: ABSENT for key in _optional_keys() if key not in params}  # listed last
 
 
@@ -55,11 +55,3 @@ def _optional_keys() -> list[str]:
         for setting in inspect.signature(choice).parameters.values()
         if isinstance(setting.default, int | float)
     ]
-
-
-def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield (prefix + key).removesuffix(".name"), param_text(value)

@@ -29,7 +29,8 @@ def full(table):
     """With the columns of every built-in measure."""
     lower = table["worst_lower"].to_numpy()
     estimates = dict.fromkeys(
-        ["log1p_chi2", "regret_gap", "worst_regret_gap", "pi_mse", "e_vs_pi", "e_vs_separable"], lower / 2
+        ["log1p_chi2", "kl", "tv", "regret_gap", "worst_regret_gap", "pi_mse", "e_vs_pi", "e_vs_separable"],
+        lower / 2,
     )
     errors = {f"{name}_error": lower / 50 for name in estimates}
     return with_columns(table, **estimates, **errors, log_gaps=[[-x, -x / 4] for x in lower])
