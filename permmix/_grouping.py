@@ -65,13 +65,14 @@ class Grouping:
 
 
 def group(
-    mixture: Mixture, rtol: float, method: str | None = None, *, for_gap: bool = False
+    mixture: Mixture, rtol: float, method: str | None = None, *, for_gap: bool = False, limit: int = MAX_ATOMS
 ) -> Grouping | None:
     """Find the coarsest grouping that fits within `rtol`, or None if the mixture is better left as it is.
 
     A mixture that can be solved ungrouped is left if the caller named a `method`, or if grouping would save
     under half of its atoms. A larger one gets the finest affordable grouping, whatever its error.
-    The error covers the regret gap only if `for_gap` is true.
+    The error covers the regret gap only if `for_gap` is true. No grouping has more atoms than `limit`, the
+    most that the caller can solve.
     """
     if mixture.atoms.shape[1:] == (1,) and isinstance(mixture.family, Gaussian):  # a table with one column
         mixture = Mixture(mixture.family, mixture.atoms[:, 0], mixture.counts)
@@ -87,7 +88,7 @@ def group(
     for width in _WIDTHS:
         starts = np.flatnonzero(np.diff(np.floor((positions - positions[0]) / width), prepend=-1))
         size = np.minimum(np.diff(starts, append=k), 2).sum()
-        if (optional and size > k / 2) or (best and size > _ENOUGH_ATOMS):
+        if size > (k / 2 if optional else limit) or (best and size > _ENOUGH_ATOMS):
             break
         if len(starts) > cells:
             expected = best.error / _LARGEST_FALL if best else 0.0

@@ -8,7 +8,7 @@ from permmix._numerics.types import Floats, Seed
 from permmix.decisions._gap.histogram_model import HistogramModel
 from permmix.decisions._gap.limit import LinearTilt
 from permmix.decisions._gap.monte_carlo import Simulation, simulate_to_tolerance
-from permmix.decisions._windows import single_window, split_chain, split_into_windows
+from permmix.decisions._windows import MAX_WINDOWED_ATOMS, single_window, split_chain, split_into_windows
 from permmix.mixture import Mixture, check_mixture
 from permmix.results import Estimate, Kind
 
@@ -55,7 +55,7 @@ def regret_gap(
     """
     check_mixture(mixture)
     check_options(method, ("limit", "sampling"), rtol, atol)
-    if grouping := group(mixture, rtol, method, for_gap=True):
+    if grouping := group(mixture, rtol, method, for_gap=True, limit=MAX_WINDOWED_ATOMS):
         return grouping.count_error(_ungrouped(grouping.mixture, method, grouping.remaining(rtol), atol, rng))
     return _ungrouped(mixture, method, rtol, atol, rng)
 
