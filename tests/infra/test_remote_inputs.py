@@ -36,4 +36,4 @@ def test_a_file_on_the_worker_and_one_shipped_with_the_code_both_count(site):
     (site.work / "mine/notes.md").write_text("This moves the package to another folder on the worker.")
     assert "1 reused" in run(1, 2)
     assert "factor changed" in run(1, 3)
-    assert "measure.txt changed" in run(5, 3)
+    assert "not reused: mine/measure.txt" in run(5, 3)

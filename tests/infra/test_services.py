@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import sweeps
+from tests.sweeps.conftest import FLAG
 
 pytestmark = pytest.mark.slow
 SECRETS = {name: secrets.token_hex(12) for name in ("S3_ACCESS_KEY", "S3_SECRET_KEY", "POSTGRES_PASSWORD")}
@@ -23,11 +24,10 @@ SWEEP = (
     "name=s",
 )
 MEASURES = """
-import ctypes, os, time
+import os, time
 
 def measure(point):
-    # Read through C, so that the variable does not count as an input of the measure.
-    while point.size > 2 and ctypes.CDLL(None).getenv(b"STALL"):
+    while point.size > 2 and flag("stall"):
         time.sleep(0.05)
     time.sleep(0.3)
     return {"x": point.rng.random()}
@@ -73,7 +73,7 @@ def services(site, require):
     site.env |= {key: value for key, value in compose["head"]["environment"].items() if key.startswith("AWS")}
     site.env |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}  # as in the Dockerfile
     site.mlflow = head.start(*compose["mlflow"]["command"], **compose["mlflow"]["environment"])
-    (site.work / "mine.py").write_text(MEASURES)
+    (site.work / "mine.py").write_text(MEASURES + FLAG)
     site.sweep(*SWEEP, "output=serial", "tracking.enabled=false")
     site.expected = sweeps.load(site.work / "serial/s")
     site.wait_until(lambda: head.listens(5000) or site.mlflow.poll() is not None)
@@ -98,10 +98,12 @@ def runs(site, first=""):
 
 def test_a_sweep_in_s3_survives_a_kill_and_is_tracked_on_the_server(services):
     sweep = (*SWEEP, "output=s3://permmix/a folder", f"tracking.uri={SERVER}", "report.enabled=true")
-    driver = services.start_sweep(*sweep, STALL="1")
+    (services.work / "stall.flag").touch()
+    driver = services.start_sweep(*sweep)
     services.wait_until(lambda: "to compute" in driver.log.read_text() or driver.poll() is not None)
     services.wait_until(lambda: len(services.table("s3://permmix/a folder/s")) == 2)
     os.kill(int(Path(f"/proc/{driver.pid}/task/{driver.pid}/children").read_text()), 9)
+    (services.work / "stall.flag").unlink()
     out = services.sweep(*sweep)
     assert "2 reused, 2 computed" in out
     assert f"Browse:  {SERVER}/#/experiments/" in out
