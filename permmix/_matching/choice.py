@@ -110,7 +110,8 @@ def _costly_exact(problem: Matching, effort: Effort, beyond_sampling: bool) -> E
         return result
     if not beyond_sampling:
         return glynn.log_probability(problem, budget)
-    return glynn.log_probability(problem, np.inf) or pruned_dp.log_probability(problem, effort.sampling_ops)
+    result = glynn.log_probability(problem, max(effort.glynn_ops, budget))
+    return result or pruned_dp.log_probability(problem, effort.sampling_ops)
 
 
 def _coarse_log_probability(

@@ -135,6 +135,7 @@ class Effort:
     method: str | None = None
     exact_ops: float = 1e8  # an exact method this cheap is used whatever the tolerance
     sampling_ops: float = 2.5e9  # sampling stops here
+    glynn_ops: float = np.inf  # for Glynn's formula, where sampling cannot meet the tolerance
     cutoff: float = 1e-18  # the share of the probability that an exact method may drop at one step
     chains: int = 16
     sweeps: int = 90  # of each chain, in the first round

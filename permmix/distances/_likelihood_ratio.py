@@ -38,7 +38,7 @@ def log_ratio(model: Model, data: DataSet, bias: float, rng: np.random.Generator
     log_posterior = np.maximum(data.log_posterior, _LOG_FLOOR) if data.from_iid else data.log_posterior
     probs = balance(log_posterior, data.repeats, counts)[0]
     problem = Matching(probs, data.repeats, counts, model.nodes.ordered)
-    effort = Effort(0, bias, rng, exact_ops=_EXACT_OPS, sampling_ops=_SAMPLING_OPS)
+    effort = Effort(0, bias, rng, exact_ops=_EXACT_OPS, sampling_ops=_SAMPLING_OPS, glynn_ops=_EXACT_OPS)
     # Noise averages out over the data sets. It biases a distance only by its square over log L's spread.
     spread = min(model.rough_log1p_chi2**0.5, 1)
     noise = min((bias * spread) ** 0.5, _MAX_NOISE)
