@@ -55,7 +55,7 @@ def compute(settings: Settings, work: list[Batch], cache: Cache, failures: Failu
     left = sum(int(batch.needed.sum()) for batch in work)
     with progress(left) as advance, _saving(cache) as save, ExitStack() as leaving:
         backend = _start_backend(settings)
-        leaving.callback(backend.cancel)
+        leaving.push(lambda kind, _error, _traceback: _cancel_unless_interrupted(backend, kind))
         for batch, outcome in schedule(work, backend, lambda: failures.allowance):
             job = batch.job
             for key, reader, parts in zip(job.keys().values(), job.readers(), outcome.parts, strict=True):
@@ -88,6 +88,12 @@ def ask_a_worker(settings: Settings, questions: dict[Reader, list[str]]) -> dict
             return outcome.inputs
         reason = outcome.reason
     raise SweepError(f"No worker could say whether the files that your code reads have changed: {reason}.")
+
+
+def _cancel_unless_interrupted(backend: Backend, error: type[BaseException] | None) -> None:
+    """Free the workers for the next sweep. An interrupt ends this process, and its tasks with it."""
+    if error is not KeyboardInterrupt:
+        backend.cancel()
 
 
 def _start_backend(settings: Settings) -> Backend:

@@ -23,6 +23,7 @@ _WORKER_LOST = (
     exceptions.LocalRayletDiedError,
     exceptions.ObjectLostError,
 )
+_CANCEL_SECONDS = 5.0  # heuristic: the longest wait for cancelled tasks to end
 # Seconds between counts of the cluster's cores, and the longest that `collect` waits.
 RECOUNT_SECONDS = 1.0
 # Ray waits for minutes on tasks whose node is cut off, and does not say which they are. So any task that
@@ -81,8 +82,11 @@ class RayTasks:
         return ended
 
     def cancel(self) -> None:
-        for task in [*self._running, *self._copies.values()]:
+        tasks = [*self._running, *self._copies.values()]
+        for task in tasks:
             ray.cancel(task, force=True)
+        if tasks:  # Ray should not be shut down while it is still cancelling.
+            ray.wait(tasks, num_returns=len(tasks), timeout=_CANCEL_SECONDS)
 
     def _recount(self) -> None:
         """Count the cluster's cores. If a node has gone, set a deadline for every task in flight."""

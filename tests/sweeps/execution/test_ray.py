@@ -121,7 +121,7 @@ def test_a_stopped_sweep_leaves_no_process_and_resumes(folder, stop):
     (os.killpg if stop == signal.SIGINT else os.kill)(driver.pid, stop)
     _, err = driver.communicate(timeout=60)
     assert "Traceback" not in err
-    assert driver.returncode == (-stop if stop == signal.SIGKILL else 130)
+    assert driver.returncode == (-stop if stop == signal.SIGKILL else 130), err
     folder.wait_until(lambda: not folder.processes(), seconds=20)
     saved = len(folder.table())
     (folder.path / "stall.flag").unlink()
