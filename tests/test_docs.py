@@ -137,6 +137,9 @@ def test_the_other_commands_name_scripts_options_and_extras_that_exist(edition):
     assert scripts
     for _, _, module, *arguments in scripts:
         source = Path(importlib.util.find_spec(module).origin).read_text(encoding="utf-8")
+        if "argparse" not in source:  # It takes its options from another script.
+            for shared in re.findall(r"^from benchmarks\.(\w+) import", source, re.MULTILINE):
+                source += (ROOT / "benchmarks" / f"{shared}.py").read_text(encoding="utf-8")
         assert [word for word in arguments if word.startswith("--") and f'"{word}"' not in source] == []
 
     text = "\n".join(map(text_of, pages))
